@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The little that the kernel reads of an ELF file: its program headers. */
+#ifndef _SFU_ELF_H
+#define _SFU_ELF_H
+
+#include <sfu/sframe.h>
+
+#define SFU_MAX_SEGMENTS 64
+#define SFU_MAX_PROGRAM_HEADERS 1024
+
+struct sfu_segment {
+	u64 address, offset, size;
+};
+
+struct sfu_layout {
+	/* Loadable segments, in order of file offset. */
+	struct sfu_segment code[SFU_MAX_SEGMENTS];
+	struct sfu_segment data[SFU_MAX_SEGMENTS];
+	u32 nr_code, nr_data;
+	struct sfu_segment sframe; /* an upper bound on the section */
+	bool has_sframe;
+};
+
+enum sfu_error sfu_layout_read(struct sfu_layout *layout,
+			       const struct sfu_source *file,
+			       enum sfu_arch arch);
+
+/* Returns the segment that holds the byte at file offset @offset, if any. */
+static inline const struct sfu_segment *
+sfu_segment_at_offset(const struct sfu_segment *segments, u32 count, u64 offset)
+{
+	for (; count--; segments++)
+		if (offset - segments->offset < segments->size)
+			return segments;
+	return NULL;
+}
+
+static inline const struct sfu_segment *sfu_segment_at_address(
+	const struct sfu_segment *segments, u32 count, u64 address)
+{
+	for (; count--; segments++)
+		if (address - segments->address < segments->size)
+			return segments;
+	return NULL;
+}
+
+#endif /* _SFU_ELF_H */

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Why the core refuses an input. */
+#ifndef _SFU_ERROR_H
+#define _SFU_ERROR_H
+
+enum sfu_error {
+	SFU_OK,
+	SFU_ERR_EMPTY,
+	SFU_ERR_TRUNCATED,
+	SFU_ERR_UNREADABLE,
+	SFU_ERR_MAGIC,
+	SFU_ERR_VERSION,
+	SFU_ERR_FLAGS,
+	SFU_ERR_ABI,
+	SFU_ERR_FOREIGN,
+	SFU_ERR_LAYOUT,
+	SFU_ERR_UNSORTED,
+	SFU_ERR_OVERLAP,
+	SFU_ERR_OUTSIDE,
+	SFU_ERR_FUNCTION,
+	SFU_ERR_ROW,
+	SFU_ERR_ROW_ORDER,
+	SFU_ERR_ROW_COUNT,
+	SFU_ERR_TOO_LARGE,
+	SFU_ERR_NO_MEMORY,
+	SFU_ERR_NO_FUEL,
+	SFU_ERR_NOT_ELF,
+	SFU_ERR_ELF_CLASS,
+	SFU_ERR_ELF_HEADERS,
+	SFU_NR_ERRORS,
+};
+
+const char *sfu_error_text(enum sfu_error error);
+
+#endif /* _SFU_ERROR_H */

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A rule says how to get from a frame to its caller's, at one address. */
+#ifndef _SFU_RULE_H
+#define _SFU_RULE_H
+
+#include <sfu/arch.h>
+
+enum sfu_rule_kind {
+	SFU_RULE_NONE,
+	SFU_RULE_FRAME,
+	SFU_RULE_OUTERMOST,
+	SFU_RULE_SIGRETURN, /* the kernel's signal frame is at sp */
+};
+
+enum sfu_base {
+	SFU_BASE_SAME, /* still in its own register */
+	SFU_BASE_CFA,
+	SFU_BASE_REGISTER,
+	SFU_BASE_LOST,
+};
+
+/* The value is base + offset, or what memory holds there if @load is set. */
+struct sfu_location {
+	s32 offset;
+	u8 base;
+	u8 reg;
+	u8 load;
+	u8 unused;
+};
+
+#define SFU_RULE_SIGNED_RA 0x01
+#define SFU_RULE_INTERRUPTED 0x02 /* the caller's pc is no return address */
+#define SFU_RULE_CLONE 0x04 /* outermost if the system call returned 0 */
+#define SFU_RULE_INDEXED 0x08 /* the CFA's address adds 8 * cfa_index */
+
+/* Other values of rbx mean that it is saved at CFA - 8 * value. */
+#define SFU_RBX_SAME 0
+#define SFU_RBX_LOST 255
+
+/* Has no padding, and unused fields are zero, so that rules compare as bytes. */
+struct sfu_rule {
+	struct sfu_location cfa, ra, fp;
+	s32 cfa_addend; /* added after the load */
+	u8 cfa_index;
+	u8 kind;
+	u8 flags;
+	u8 rbx;
+};
+
+static __always_inline struct sfu_location sfu_in_register(u8 reg, s32 offset)
+{
+	return (struct sfu_location){ offset, SFU_BASE_REGISTER, reg, 0, 0 };
+}
+
+static __always_inline struct sfu_location sfu_saved_at(s32 cfa_offset)
+{
+	return (struct sfu_location){ cfa_offset, SFU_BASE_CFA, 0, 1, 0 };
+}
+
+static __always_inline bool sfu_is_saved(const struct sfu_location *location)
+{
+	return location->base == SFU_BASE_CFA && location->load;
+}
+
+static __always_inline bool sfu_is_register(const struct sfu_location *location,
+					    u8 reg)
+{
+	return location->base == SFU_BASE_REGISTER && location->reg == reg &&
+	       !location->load;
+}
+
+static __always_inline bool sfu_rule_equal(const struct sfu_rule *a,
+					   const struct sfu_rule *b)
+{
+	return !__builtin_memcmp(a, b, sizeof(*a));
+}
+
+/* The rule of code that has pushed @depth bytes and saved nothing. */
+static __always_inline struct sfu_rule sfu_plain_rule(enum sfu_arch arch,
+						      s32 depth)
+{
+	struct sfu_rule rule = { .kind = SFU_RULE_FRAME };
+
+	rule.cfa = sfu_in_register(sfu_sp_register(arch),
+				   depth + sfu_call_push(arch));
+	if (arch == SFU_X86_64)
+		rule.ra = sfu_saved_at(-8);
+	return rule;
+}
+
+#endif /* _SFU_RULE_H */

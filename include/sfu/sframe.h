@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The SFrame decoder. Its input is hostile and may change while it is read, so
+ * each field is fetched once and checked before use. Any context, if the
+ * source's read function allows it.
+ */
+#ifndef _SFU_SFRAME_H
+#define _SFU_SFRAME_H
+
+#include <sfu/error.h>
+#include <sfu/rule.h>
+
+#define SFU_MAX_SFRAME_SIZE (256u << 20)
+
+/* @size bytes: at @data, or if that is NULL behind @read. */
+struct sfu_source {
+	const u8 *data;
+	u64 size;
+	enum sfu_error (*read)(void *context, u64 offset, void *to, u32 size);
+	void *context;
+};
+
+struct sfu_sframe {
+	struct sfu_source source;
+	u64 address;
+	u64 index_offset, data_offset;
+	u64 size; /* without any slack that follows in the source */
+	u32 nr_functions, nr_rows, data_size;
+	enum sfu_arch arch;
+	u8 version, flags, entry_size;
+	u8 extension; /* its version, or 0 */
+	bool verbatim; /* set after opening, to leave known faults unmended */
+};
+
+struct sfu_function {
+	u64 start;
+	u32 size;
+	u32 nr_rows; /* as stored */
+	u32 rows, notes; /* offsets in the data area */
+	u8 start_width;
+	u8 repeat; /* the rows recur with this period, unless it is 0 */
+	u8 type;
+	bool signal, key_b, has_notes;
+};
+
+struct sfu_row {
+	u32 start;
+	struct sfu_rule rule;
+};
+
+struct sfu_row_reader {
+	const struct sfu_sframe *sframe;
+	const struct sfu_function *function;
+	u32 index, offset, last_start;
+	enum sfu_error error;
+};
+
+/* Returns @size bytes of the source, in @buffer if they must be copied. */
+static __always_inline const u8 *
+sfu_source_fetch(const struct sfu_source *source, u64 offset, u32 size,
+		 u8 *buffer, enum sfu_error *error)
+{
+	if (unlikely(offset > source->size || size > source->size - offset)) {
+		*error = SFU_ERR_TRUNCATED;
+		return NULL;
+	}
+	if (source->data)
+		return source->data + offset;
+	*error = source->read(source->context, offset, buffer, size);
+	return *error ? NULL : buffer;
+}
+
+/* @address is the section's, from which those of its functions follow. */
+enum sfu_error sfu_sframe_open(struct sfu_sframe *sframe,
+			       const struct sfu_source *source, u64 address);
+enum sfu_error sfu_sframe_function(const struct sfu_sframe *sframe, u32 index,
+				   struct sfu_function *function);
+
+/* Finds SFU_RULE_NONE where no row applies. */
+enum sfu_error sfu_sframe_find(const struct sfu_sframe *sframe, u64 address,
+			       struct sfu_rule *rule);
+
+static inline struct sfu_row_reader sfu_rows_of(
+	const struct sfu_sframe *sframe, const struct sfu_function *function)
+{
+	return (struct sfu_row_reader){ .sframe = sframe,
+					.function = function,
+					.offset = function->rows };
+}
+
+/* Returns false after the last row, or with reader->error set. */
+bool sfu_row_next(struct sfu_row_reader *reader, struct sfu_row *row);
+
+#endif /* _SFU_SFRAME_H */

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The flat table: validated once, then looked up in any context without a
+ * check. It is keyed by file offset, so it serves every mapping of its file.
+ *
+ * Code is cut into blocks of 256 bytes. A row is the offset in its block (one
+ * byte) and the number of its step (two), and holds until the next row. The
+ * number of a block's first row is the sum of two index entries: a 32-bit one
+ * for its group of blocks, and a 16-bit one of its own.
+ */
+#ifndef _SFU_TABLE_H
+#define _SFU_TABLE_H
+
+#include <sfu/elf.h>
+
+#define SFU_BLOCK_SHIFT 8
+#define SFU_GROUP_SHIFT 7 /* so that a group has under 65,536 rows */
+
+#define SFU_MAX_TABLE_ROWS (64u << 20)
+#define SFU_MAX_TABLE_SPAN (3ull << 30)
+#define SFU_MAX_TABLE_RULES U16_MAX
+
+enum sfu_step_kind {
+	SFU_STEP_SP, /* CFA = sp + cfa, which is above 0; RA is saved */
+	SFU_STEP_FP, /* CFA = fp + cfa; RA is saved */
+	SFU_STEP_LEAF, /* CFA = sp + cfa; RA is in the link register */
+	SFU_STEP_OUTERMOST,
+	SFU_STEP_NONE,
+	SFU_STEP_GENERAL, /* cfa is an index into the table's rules */
+};
+
+/* The short form that nearly every rule has. */
+struct sfu_step {
+	u16 cfa;
+	s16 ra, fp; /* offsets from the CFA; an fp of 0 means unchanged */
+	u8 kind;
+	u8 rbx;
+};
+
+/* One allocation, with the arrays after the header. */
+struct sfu_table {
+	u64 base; /* file offset of the first block */
+	u64 span;
+	const u32 *groups;
+	const u16 *blocks;
+	const u8 *row_offsets;
+	const u16 *row_steps;
+	const struct sfu_step *steps;
+	const struct sfu_rule *rules;
+	u64 bytes;
+	u64 code_bytes, covered; /* all the file's code, and what has a rule */
+	u32 nr_rows, nr_steps;
+};
+
+/* @allocate returns zeroed memory. @pause is called now and then, if set. */
+struct sfu_allocator {
+	void *(*allocate)(size_t size);
+	void (*release)(void *memory);
+	void (*pause)(void);
+};
+
+/*
+ * Validates all of @sframe, whose bytes must not change meanwhile. @code lists
+ * the file's executable segments in order of offset. May sleep if the allocator
+ * does. The caller releases the table.
+ */
+enum sfu_error sfu_table_build(const struct sfu_sframe *sframe,
+			       const struct sfu_segment *code, u32 nr_code,
+			       const struct sfu_allocator *allocator,
+			       struct sfu_table **table);
+
+/* @offset counts from table->base, and must be less than table->span. */
+static __always_inline const struct sfu_step *
+sfu_table_step(const struct sfu_table *table, u64 offset)
+{
+	u64 block = offset >> SFU_BLOCK_SHIFT;
+	u64 row = table->groups[block >> SFU_GROUP_SHIFT];
+	u64 end;
+
+	/* Each group has one more entry, to say where its last block ends. */
+	block += block >> SFU_GROUP_SHIFT;
+	end = row + table->blocks[block + 1];
+	row += table->blocks[block];
+	while (row < end && table->row_offsets[row] <= (u8)offset)
+		row++;
+	/* Row 0 is a dummy without a rule, before the first block. */
+	return &table->steps[table->row_steps[row - 1]];
+}
+
+void sfu_table_find(const struct sfu_table *table, enum sfu_arch arch,
+		    u64 file_offset, struct sfu_rule *rule);
+
+#endif /* _SFU_TABLE_H */

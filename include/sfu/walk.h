@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The walker. It takes no lock, allocates nothing and is bounded whatever the
+ * stack and the tables hold, so it runs wherever its environment can.
+ *
+ * Whoever links the walker supplies <sfu_env.h>, which defines struct sfu_env
+ * and these functions, inline where speed matters:
+ *
+ * sfu_env_arch(env)               the architecture
+ * sfu_env_register(env, reg)      a register of the interrupted code
+ * sfu_env_strip(env, address)     the address without a signature
+ * sfu_env_read(env, at, &word)    read a word of the stack
+ * sfu_env_copy(env, at, to, size) read code or an in-place table
+ * sfu_env_code(env, at, &code)    the executable range around an address
+ * sfu_env_missed(env, &code)      ask for its table; true if it may yet come
+ * sfu_env_probed_return(env, &r)  see struct sfu_probed_return
+ * sfu_env_restorer(env, pc)       is this unreadable code a signal trampoline?
+ * sfu_env_at_entry(env, pc)       is a uprobe hiding a function entry here?
+ */
+#ifndef _SFU_WALK_H
+#define _SFU_WALK_H
+
+#include <sfu/table.h>
+
+/* name, and what it means to a user */
+#define SFU_ENDS(end)                                                                              \
+	end(ROOT, root, "reached the outermost frame") end(                                        \
+		DEPTH, depth,                                                                      \
+		"reached the depth limit") end(CHAIN, chain_end,                                   \
+					       "reached a null return address or frame chain")     \
+		end(NO_TABLE, no_table, "the code has no table") end(                              \
+			PENDING, table_pending,                                                    \
+			"the table was not loaded yet") end(EVICTED,                               \
+							    table_evicted,                         \
+							    "the table did not fit in the budget") \
+			end(NO_RULE, no_rule, "the table has no rule for the address") end(        \
+				BAD_TABLE, bad_table,                                              \
+				"a table read in place is invalid")                                \
+				end(UNREADABLE, unreadable,                                        \
+				    "the stack could not be read")                                 \
+					end(NO_PROGRESS, no_progress,                              \
+					    "a rule led down the stack")                           \
+						end(BAD_ADDRESS, bad_address,                      \
+						    "a return address is not in code")             \
+							end(LOST_REGISTER,                         \
+							    lost_register,                         \
+							    "a rule needs an unknown register")
+
+#define SFU_END_ENUMERATOR(constant, name, text) SFU_END_##constant,
+enum sfu_end { SFU_ENDS(SFU_END_ENUMERATOR) SFU_NR_ENDS };
+
+/* A range of executable memory. */
+struct sfu_code {
+	u64 start, size;
+	u64 bias; /* address minus file offset */
+	const struct sfu_table *table;
+	/* Without a table: where to read SFrame in place, if anywhere. */
+	u64 sframe, sframe_size;
+	enum sfu_end missing; /* without a table: why not */
+	bool is_file;
+	bool is_probe; /* the kernel's page for uprobes and their trampoline */
+	void *owner; /* for the environment */
+};
+
+/*
+ * The walker asks for the innermost call whose return address a uretprobe has
+ * replaced, among those that return with sp from @sp to @sp_limit. The answer
+ * is the true return address in @pc, and that stack pointer in @sp.
+ */
+struct sfu_probed_return {
+	u64 pc, sp, sp_limit;
+};
+
+struct sfu_trace {
+	u64 *frames;
+	u32 max_frames;
+	u32 fuel; /* reads allowed of in-place tables */
+
+	u32 nr_frames;
+	u32 nr_guessed; /* frames found without a rule */
+	enum sfu_end end;
+	bool wants_table; /* one that may yet arrive, or more fuel */
+	u64 wants_page; /* the first address that could not be read, or 0 */
+};
+
+struct sfu_env;
+
+/* The first frame is @pc itself; the rest are return addresses. */
+void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace);
+
+const char *sfu_end_name(enum sfu_end end);
+const char *sfu_end_text(enum sfu_end end);
+
+#endif /* _SFU_WALK_H */

@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The walk: quick steps while the table allows, one full step when not. */
+#include "walker.h"
+
+/* The x86 uretprobe trampoline pushes this much before its system call. */
+#define TRAMPOLINE_PUSHES 24
+
+/* The addresses that one table serves in one range of code. */
+struct window {
+	u64 start, size;
+	u64 origin; /* the address of the table's first block */
+	const struct sfu_table *table;
+};
+
+static noinline bool open_window(struct sfu_walker *w, u64 address,
+				 struct window *window)
+{
+	const struct sfu_code *code = &w->code;
+	u64 offset, below;
+
+	if (!sfu_walker_find_code(w, address) || !code->table)
+		return false;
+	window->table = code->table;
+	window->origin = code->bias + code->table->base;
+	offset = address - window->origin;
+	if (offset >= code->table->span)
+		return false;
+	below = sfu_min(offset, address - code->start);
+	window->start = address - below;
+	window->size = below + sfu_min(code->table->span - offset,
+				       code->start + code->size - address);
+	return true;
+}
+
+/*
+ * Takes every step that has the short form, at one read of the stack each.
+ * Whatever else comes up, a failure included, is left for step_fully().
+ * Returns true at the outermost frame.
+ */
+static __always_inline bool step_quickly(struct sfu_walker *w)
+{
+	struct sfu_trace *trace = w->trace;
+	u64 *first = trace->frames + trace->nr_frames, *next = first;
+	u64 *last = trace->frames + trace->max_frames;
+	u64 pc = w->pc, sp = w->sp, address = pc - !w->pc_exact;
+	struct window window = { .size = 0 };
+	struct sfu_env *env = w->env;
+	bool outermost = false;
+
+	while (next < last) {
+		const struct sfu_step *step;
+		u64 cfa, ra;
+
+		if (unlikely(address - window.start >= window.size) &&
+		    !open_window(w, address, &window))
+			break;
+		step = sfu_table_step(window.table, address - window.origin);
+		if (likely(step->kind == SFU_STEP_SP)) {
+			cfa = sp + step->cfa;
+		} else if (step->kind == SFU_STEP_FP) {
+			if (!sfu_walker_load_fp(w))
+				break;
+			cfa = w->fp + step->cfa;
+			if (unlikely(cfa <= sp))
+				break;
+		} else {
+			outermost = step->kind == SFU_STEP_OUTERMOST;
+			if (outermost)
+				*next++ = pc;
+			break;
+		}
+		if (unlikely(!sfu_env_read(env, cfa + step->ra, &ra)))
+			break;
+		if (step->fp)
+			w->fp_slot = cfa + step->fp;
+		*next++ = pc;
+		pc = sfu_env_strip(env, ra);
+		address = pc - 1;
+		sp = cfa;
+	}
+
+	if (next != first) {
+		trace->nr_frames += next - first;
+		sfu_walker_return(w, pc, sp);
+		w->rbx = SFU_RBX_IGNORED;
+	}
+	return outermost;
+}
+
+static enum sfu_error read_in_place(void *context, u64 offset, void *to,
+				    u32 size)
+{
+	struct sfu_walker *w = context;
+	u64 address = w->code.sframe + offset;
+	u8 byte;
+
+	if (!w->trace->fuel) {
+		w->trace->wants_table = true;
+		return SFU_ERR_NO_FUEL;
+	}
+	w->trace->fuel--;
+	if (!size || sfu_env_copy(w->env, address, to, size))
+		return SFU_OK;
+	/* The field may straddle two pages; name the one that is missing. */
+	if (!w->trace->wants_page)
+		w->trace->wants_page = sfu_env_copy(w->env, address, &byte, 1) ?
+					       address + size - 1 :
+					       address;
+	return SFU_ERR_UNREADABLE;
+}
+
+static enum sfu_end find_in_place(struct sfu_walker *w, u64 address,
+				  struct sfu_rule *rule)
+{
+	const struct sfu_source source = { .size = w->code.sframe_size,
+					   .read = read_in_place,
+					   .context = w };
+	struct sfu_sframe sframe;
+	enum sfu_error error;
+
+	error = sfu_sframe_open(&sframe, &source, w->code.sframe);
+	if (!error && sframe.arch != sfu_env_arch(w->env))
+		error = SFU_ERR_FOREIGN;
+	if (!error)
+		error = sfu_sframe_find(&sframe, address, rule);
+	if (!error)
+		return SFU_END_NO_RULE;
+	rule->kind = SFU_RULE_NONE;
+	return error == SFU_ERR_UNREADABLE || error == SFU_ERR_NO_FUEL ?
+		       w->code.missing :
+		       SFU_END_BAD_TABLE;
+}
+
+/* Returns why the walk would end here if there is no rule and no guess. */
+static enum sfu_end find_rule(struct sfu_walker *w, struct sfu_rule *rule)
+{
+	u64 address = w->pc - !w->pc_exact;
+	const struct sfu_code *code = &w->code;
+	enum sfu_end end;
+
+	rule->kind = SFU_RULE_NONE;
+	/* A trampoline may be the first thing in its range. */
+	if (!sfu_walker_find_code(w, address))
+		return sfu_walker_find_code(w, w->pc) ? SFU_END_NO_RULE :
+							SFU_END_BAD_ADDRESS;
+	if (code->table) {
+		sfu_table_find(code->table, sfu_env_arch(w->env),
+			       address - code->bias, rule);
+		return SFU_END_NO_RULE;
+	}
+	if (code->missing == SFU_END_NO_TABLE && !code->sframe_size)
+		return SFU_END_NO_TABLE;
+	end = code->sframe_size ? find_in_place(w, address, rule) :
+				  code->missing;
+	if (code->missing != SFU_END_NO_TABLE && sfu_env_missed(w->env, code) &&
+	    rule->kind == SFU_RULE_NONE)
+		w->trace->wants_table = true;
+	return end;
+}
+
+static bool resolve_probed_return(struct sfu_walker *w)
+{
+	struct sfu_probed_return probed = { w->pc, w->sp, w->sp };
+
+	if (w->sp_inexact)
+		probed.sp_limit = U64_MAX;
+	else if (w->interrupted && sfu_env_arch(w->env) == SFU_X86_64)
+		probed.sp_limit += TRAMPOLINE_PUSHES;
+	if (!sfu_env_probed_return(w->env, &probed))
+		return false;
+	sfu_walker_return(w, probed.pc, probed.sp);
+	w->sp_inexact = false;
+	return true;
+}
+
+static noinline enum sfu_end step_fully(struct sfu_walker *w)
+{
+	struct sfu_trace *trace = w->trace;
+	struct sfu_rule rule;
+	enum sfu_end end = find_rule(w, &rule);
+	bool may_guess = true;
+
+	if (rule.kind == SFU_RULE_NONE && sfu_walker_find_code(w, w->pc) &&
+	    w->code.is_probe) {
+		if (resolve_probed_return(w))
+			end = find_rule(w, &rule);
+		else if (trace->nr_frames)
+			return SFU_END_BAD_ADDRESS;
+		else
+			may_guess = false;
+	}
+	if (end == SFU_END_BAD_ADDRESS && !w->interrupted)
+		return w->pc ? end : SFU_END_CHAIN;
+	if (trace->nr_frames == trace->max_frames)
+		return SFU_END_DEPTH;
+	trace->frames[trace->nr_frames++] = w->pc;
+
+	if (rule.kind == SFU_RULE_FRAME)
+		return sfu_step_by_rule(w, &rule);
+	if (rule.kind == SFU_RULE_OUTERMOST)
+		return SFU_END_ROOT;
+	if (rule.kind == SFU_RULE_SIGRETURN || sfu_at_signal_trampoline(w))
+		return sfu_step_over_signal(w);
+	if (may_guess && sfu_step_by_guess(w)) {
+		trace->nr_guessed += trace->nr_frames < trace->max_frames;
+		return SFU_GO_ON;
+	}
+	/* The chain that led here may also say that nothing follows. */
+	return end == SFU_END_NO_RULE && w->guessed && !w->fp && !w->fp_slot ?
+		       SFU_END_CHAIN :
+		       end;
+}
+
+static __always_inline void start(struct sfu_walker *w, u64 pc)
+{
+	enum sfu_arch arch = sfu_env_arch(w->env);
+
+	w->pc = pc;
+	w->sp = sfu_env_register(w->env, sfu_sp_register(arch));
+	w->fp = sfu_env_register(w->env, sfu_fp_register(arch));
+	w->fp_slot = 0;
+	w->signal_frame = 0;
+	w->code.start = 0;
+	w->code.size = 0;
+	w->doubtful_from = 0;
+	w->rbx = SFU_RBX_LIVE;
+	w->pc_exact = true;
+	w->interrupted = true;
+	w->guessed = false;
+	w->sp_inexact = false;
+	w->needs_rbx = false;
+	w->trace->nr_frames = 0;
+	w->trace->nr_guessed = 0;
+	w->trace->wants_table = false;
+	w->trace->wants_page = 0;
+}
+
+/*
+ * Only the x86 loader's trampolines need rbx, so it is cheaper to walk again
+ * when one turns up than to keep track in every quick step.
+ */
+static noinline enum sfu_end walk_again(struct sfu_walker *w, u64 pc)
+{
+	enum sfu_end end;
+
+	start(w, pc);
+	do
+		end = step_fully(w);
+	while (end == SFU_GO_ON);
+	return end;
+}
+
+void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
+{
+	struct sfu_walker w;
+	enum sfu_end end;
+
+	w.env = env;
+	w.trace = trace;
+	start(&w, pc);
+	/* Each round stores a frame or ends the walk. */
+	do {
+		if (!w.sp_inexact && step_quickly(&w))
+			end = SFU_END_ROOT;
+		else
+			end = step_fully(&w);
+	} while (end == SFU_GO_ON);
+	if (unlikely(w.needs_rbx))
+		end = walk_again(&w, pc);
+
+	/* An assumption stands only if the walk came through on it. */
+	if (unlikely(w.doubtful_from) && end > SFU_END_DEPTH) {
+		trace->nr_frames = w.doubtful_from;
+		end = SFU_END_LOST_REGISTER;
+	}
+	trace->end = end;
+}
