@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: (GPL-2.0-only WITH Linux-syscall-note) OR MIT */
+/*
+ * The control device of sframe_unwind.ko. Opening it needs CAP_SYS_ADMIN in the
+ * initial user namespace. Documentation/abi.rst describes the protocol.
+ *
+ * Later versions only add: ioctls, flags, counters, and meanings for reserved
+ * fields, which must be zero until then.
+ */
+#ifndef _UAPI_SFRAME_UNWIND_H
+#define _UAPI_SFRAME_UNWIND_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define SFU_ABI_VERSION 1
+#define SFU_CONTROL_NAME "sframe_unwind"
+#define SFU_CONTROL_PATH "/dev/" SFU_CONTROL_NAME
+
+#define SFU_NAME_SIZE 256
+#define SFU_REASON_SIZE 96
+
+struct sfu_counter {
+	char name[40];
+	__u64 value;
+};
+
+#define SFU_STATUS_TRACKING 0x1
+#define SFU_STATUS_DAEMON 0x2
+
+/* Optional features, which a kernel may lack the means for. */
+#define SFU_FEATURE_DEFERRAL 0x1
+#define SFU_FEATURE_FTRACE_STACKS 0x2
+#define SFU_FEATURE_PERF_DEFER 0x4
+
+struct sfu_status {
+	__u32 abi_version;
+	__u32 flags;
+	__u32 features; /* working */
+	__u32 lost_features; /* this kernel has a use for them, but they fail */
+	__aligned_u64 counters; /* in: address of an array of sfu_counter */
+	__u32 nr_counters; /* in: its length; out: how many exist */
+	__u32 reserved;
+};
+
+/* Differs between any two versions of any two files, if SFU_FILE_STABLE. */
+struct sfu_identity {
+	__u8 filesystem_uuid[16];
+	__u32 filesystem_magic;
+	__u32 device;
+	__u64 inode;
+	__u64 size;
+	__s64 mtime_ns;
+	__s64 ctime_ns;
+	__u32 generation;
+	__u32 head_hash; /* of the file's first bytes, once they are read */
+};
+
+#define SFU_FILE_VDSO 0x1 /* no file: the same image in every 64-bit process */
+#define SFU_FILE_STABLE 0x2 /* no user can forge the identity */
+
+struct sfu_request {
+	__u64 id;
+	__u32 flags;
+	__u32 owner; /* the user on whose account the file goes */
+	struct sfu_identity identity;
+	char name[SFU_NAME_SIZE]; /* for messages only; any bytes */
+};
+
+struct sfu_code_segment {
+	__u64 address;
+	__u64 offset;
+	__u64 size;
+};
+
+/* An SFrame section that is taken to lie at address 0 of its file. */
+struct sfu_table_data {
+	__aligned_u64 sframe;
+	__u64 sframe_size;
+	__aligned_u64 segments; /* sfu_code_segment, in order of offset */
+	__u32 nr_segments;
+	__u32 reserved;
+};
+
+struct sfu_answer {
+	__u64 id;
+	struct sfu_table_data table; /* all zero if there is none */
+	char reason[SFU_REASON_SIZE]; /* in: why none; out: why refused */
+};
+
+struct sfu_load {
+	__s32 fd;
+	__u32 reserved;
+	struct sfu_table_data table;
+	char reason[SFU_REASON_SIZE]; /* out: why refused */
+};
+
+enum sfu_table_source {
+	SFU_SOURCE_NONE,
+	SFU_SOURCE_NATIVE,
+	SFU_SOURCE_DAEMON,
+	SFU_SOURCE_LOADED,
+};
+
+enum sfu_table_state {
+	SFU_STATE_NONE,
+	SFU_STATE_PENDING,
+	SFU_STATE_RESIDENT,
+	SFU_STATE_EVICTED,
+};
+
+struct sfu_file_info {
+	__u64 cursor; /* in: 0, or what the last call left here */
+	__u32 state;
+	__u32 source;
+	__u64 table_bytes;
+	__u64 rows;
+	__u64 code_bytes;
+	__u64 covered_bytes;
+	__u32 owner;
+	__u32 reserved;
+	char name[SFU_NAME_SIZE];
+	char reason[SFU_REASON_SIZE]; /* the last refusal, if any */
+};
+
+#define SFU_IOCTL_TYPE 0xb9
+
+#define SFU_IOC_STATUS _IOWR(SFU_IOCTL_TYPE, 0xe0, struct sfu_status)
+/* Takes the time-out in milliseconds. */
+#define SFU_IOC_SYNC _IOW(SFU_IOCTL_TYPE, 0xe1, __u32)
+#define SFU_IOC_NEXT_FILE _IOWR(SFU_IOCTL_TYPE, 0xe2, struct sfu_file_info)
+#define SFU_IOC_LOAD _IOWR(SFU_IOCTL_TYPE, 0xe3, struct sfu_load)
+
+/* For the daemon. ATTACH takes the ABI version that it was built for. */
+#define SFU_IOC_ATTACH _IOW(SFU_IOCTL_TYPE, 0xe4, __u32)
+#define SFU_IOC_TAKE _IOR(SFU_IOCTL_TYPE, 0xe5, struct sfu_request)
+/* Takes a request's id, and returns a read-only descriptor of its file. */
+#define SFU_IOC_OPEN _IOW(SFU_IOCTL_TYPE, 0xe6, __u64)
+#define SFU_IOC_ANSWER _IOWR(SFU_IOCTL_TYPE, 0xe7, struct sfu_answer)
+
+#endif /* _UAPI_SFRAME_UNWIND_H */

@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One spelling for what differs between kernels and architectures. */
+#ifndef _SFU_COMPAT_H
+#define _SFU_COMPAT_H
+
+#include <linux/fs.h>
+#include <linux/hrtimer.h>
+#include <linux/mm.h>
+#include <linux/ptrace.h>
+#include <linux/sched.h>
+#include <linux/uaccess.h>
+#include <linux/uprobes.h>
+
+#if !defined(CONFIG_X86_64) && !defined(CONFIG_ARM64)
+#error "sframe_unwind needs an x86-64 or arm64 kernel"
+#elif defined(CONFIG_CPU_BIG_ENDIAN)
+#error "sframe_unwind needs a little-endian kernel"
+#elif !defined(CONFIG_PERF_EVENTS)
+#error "sframe_unwind needs CONFIG_PERF_EVENTS"
+#elif !defined(CONFIG_DYNAMIC_FTRACE_WITH_ARGS) && \
+	!defined(CONFIG_DYNAMIC_FTRACE_WITH_REGS)
+#error "sframe_unwind needs CONFIG_DYNAMIC_FTRACE_WITH_ARGS or _WITH_REGS"
+#elif !defined(CONFIG_KPROBES)
+#error "sframe_unwind needs CONFIG_KPROBES"
+#elif !defined(CONFIG_UPROBES)
+#error "sframe_unwind needs CONFIG_UPROBES"
+#endif
+
+/* Threads that never run user code. PF_USER_WORKER came with 6.4. */
+#ifdef SFU_HAVE_USER_WORKER
+#define SFU_PF_NO_USER_CODE (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)
+#else
+#define SFU_PF_NO_USER_CODE (PF_KTHREAD | PF_IO_WORKER)
+#endif
+
+/* The accessors came with 6.6 (ctime) and 6.7 (mtime). */
+static inline struct timespec64 sfu_inode_ctime(const struct inode *inode)
+{
+#ifdef SFU_HAVE_GET_CTIME
+	return inode_get_ctime(inode);
+#else
+	return inode->i_ctime;
+#endif
+}
+
+static inline struct timespec64 sfu_inode_mtime(const struct inode *inode)
+{
+#ifdef SFU_HAVE_GET_MTIME
+	return inode_get_mtime(inode);
+#else
+	return inode->i_mtime;
+#endif
+}
+
+/* hrtimer_setup() came with 6.13, and hrtimer_init() went with 6.15. */
+static inline void
+sfu_hrtimer_setup(struct hrtimer *timer,
+		  enum hrtimer_restart (*function)(struct hrtimer *timer),
+		  enum hrtimer_mode mode)
+{
+#ifdef SFU_HAVE_HRTIMER_SETUP
+	hrtimer_setup(timer, function, CLOCK_MONOTONIC, mode);
+#else
+	hrtimer_init(timer, CLOCK_MONOTONIC, mode);
+	timer->function = function;
+#endif
+}
+
+#ifdef CONFIG_X86_64
+
+/* perf's own mark on the registers of a guest. */
+#define SFU_EFLAGS_GUEST BIT(5)
+
+static inline bool sfu_regs_are_native(struct pt_regs *regs)
+{
+	return user_mode(regs) && user_64bit_mode(regs) &&
+	       !(regs->flags & SFU_EFLAGS_GUEST);
+}
+
+static __always_inline u64 sfu_regs_get(const struct pt_regs *regs, u8 dwarf)
+{
+	static const u8 offsets[16] = {
+		offsetof(struct pt_regs, ax),  offsetof(struct pt_regs, dx),
+		offsetof(struct pt_regs, cx),  offsetof(struct pt_regs, bx),
+		offsetof(struct pt_regs, si),  offsetof(struct pt_regs, di),
+		offsetof(struct pt_regs, bp),  offsetof(struct pt_regs, sp),
+		offsetof(struct pt_regs, r8),  offsetof(struct pt_regs, r9),
+		offsetof(struct pt_regs, r10), offsetof(struct pt_regs, r11),
+		offsetof(struct pt_regs, r12), offsetof(struct pt_regs, r13),
+		offsetof(struct pt_regs, r14), offsetof(struct pt_regs, r15),
+	};
+
+	return *(const u64 *)((const u8 *)regs + offsets[dwarf & 15]);
+}
+
+static __always_inline u64 sfu_user_address_end(void)
+{
+	return TASK_SIZE_MAX;
+}
+
+static __always_inline u64 sfu_strip_signature(u64 address, u64 address_mask)
+{
+	return address;
+}
+
+/* @from is known to be a user address. The barrier keeps that true in speculation. */
+static __always_inline bool sfu_read_user_word(const u64 __user *from, u64 *word)
+{
+	u64 value;
+
+	__uaccess_begin_nospec();
+	unsafe_get_user(value, from, fault);
+	user_access_end();
+	*word = value;
+	return true;
+fault:
+	user_access_end();
+	return false;
+}
+
+/* Where the instruction under the uprobe being handled is kept, if anywhere. */
+static inline struct arch_uprobe **sfu_current_auprobe(struct uprobe_task *utask)
+{
+#ifdef SFU_HAVE_AUPROBE
+	return &utask->auprobe;
+#else
+	return NULL;
+#endif
+}
+
+#else /* CONFIG_ARM64 */
+
+static inline bool sfu_regs_are_native(struct pt_regs *regs)
+{
+	return user_mode(regs) && !compat_user_mode(regs);
+}
+
+static __always_inline u64 sfu_regs_get(const struct pt_regs *regs, u8 dwarf)
+{
+	return dwarf < 31 ? regs->regs[dwarf] : regs->sp;
+}
+
+static __always_inline u64 sfu_user_address_end(void)
+{
+	return TASK_SIZE_64;
+}
+
+/* A signature, of either key, takes the bits above the address. */
+static __always_inline u64 sfu_strip_signature(u64 address, u64 address_mask)
+{
+	return address & address_mask;
+}
+
+/* @from is known to be a user address, and is masked against speculation. */
+static __always_inline bool sfu_read_user_word(const u64 __user *from, u64 *word)
+{
+	u64 value;
+
+	if (__get_user(value, from))
+		return false;
+	*word = value;
+	return true;
+}
+
+static inline struct arch_uprobe **sfu_current_auprobe(struct uprobe_task *utask)
+{
+	return NULL;
+}
+
+#endif /* CONFIG_X86_64 */
+
+#endif /* _SFU_COMPAT_H */

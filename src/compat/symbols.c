@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * x86 seals the landing pad of a function whose address the kernel never takes,
+ * so calling one through a pointer faults under IBT. A static call is a direct
+ * branch, which IBT, FineIBT and kCFI do not check.
+ *
+ * On arm64 a static call may be a call through a pointer. That is safe, since
+ * all of these functions are global, and so keep their BTI landing pads, and
+ * the pointers have the kernel's own prototypes, which is what kCFI compares.
+ */
+#include <linux/kallsyms.h>
+#include <linux/kprobes.h>
+#include <linux/static_call.h>
+
+#include "compat.h"
+#include "symbols.h"
+
+#define UNEXPORTED(name) DEFINE_STATIC_CALL_NULL(sfu_##name##_call, name)
+#define CALL(name) static_call(sfu_##name##_call)
+#define POINT(name, address) \
+	static_call_update(sfu_##name##_call, (typeof(&name))(address))
+#define RESOLVE(name)                                  \
+	({                                             \
+		unsigned long address = lookup(#name); \
+                                                       \
+		if (address)                           \
+			POINT(name, address);          \
+		address != 0;                          \
+	})
+
+UNEXPORTED(kallsyms_lookup_name);
+UNEXPORTED(get_callchain_entry);
+UNEXPORTED(put_callchain_entry);
+UNEXPORTED(task_work_cancel_match);
+UNEXPORTED(perf_prepare_sample);
+UNEXPORTED(perf_output_begin_forward);
+UNEXPORTED(perf_output_sample);
+UNEXPORTED(perf_output_copy);
+UNEXPORTED(perf_output_end);
+#ifdef SFU_HAVE_PREPARE_HEADER
+UNEXPORTED(perf_prepare_header);
+#endif
+#ifndef SFU_HAVE_TASK_WORK_ADD
+UNEXPORTED(task_work_add);
+#endif
+
+static bool can_write_samples __ro_after_init;
+static const char *missing __initdata;
+
+unsigned long sfu_symbol_address(const char *name)
+{
+	return CALL(kallsyms_lookup_name)(name);
+}
+
+static unsigned long __init lookup(const char *name)
+{
+	unsigned long address = sfu_symbol_address(name);
+
+	if (!address)
+		missing = name;
+	return address;
+}
+
+static int __init resolve_lookup(void)
+{
+	struct kprobe probe = { .symbol_name = "kallsyms_lookup_name",
+				.flags = KPROBE_FLAG_DISABLED };
+	int err = register_kprobe(&probe);
+
+	if (err) {
+		pr_err("cannot find kallsyms_lookup_name (error %d)\n", err);
+		return err;
+	}
+	/* Under IBT this is just past the landing pad, which is as good. */
+	POINT(kallsyms_lookup_name, probe.addr);
+	unregister_kprobe(&probe);
+	return 0;
+}
+
+static bool __init resolve_required(void)
+{
+#ifndef SFU_HAVE_TASK_WORK_ADD
+	if (!RESOLVE(task_work_add))
+		return false;
+#endif
+	return RESOLVE(get_callchain_entry) && RESOLVE(put_callchain_entry) &&
+	       RESOLVE(task_work_cancel_match);
+}
+
+static bool __init resolve_output(void)
+{
+#ifdef SFU_HAVE_PREPARE_HEADER
+	if (!RESOLVE(perf_prepare_header))
+		return false;
+#endif
+	return RESOLVE(perf_prepare_sample) &&
+	       RESOLVE(perf_output_begin_forward) &&
+	       RESOLVE(perf_output_sample) && RESOLVE(perf_output_copy) &&
+	       RESOLVE(perf_output_end);
+}
+
+int __init sfu_symbols_init(void)
+{
+	int err = resolve_lookup();
+
+	if (err)
+		return err;
+	if (!resolve_required()) {
+		pr_err("this kernel has no %s\n", missing);
+		return -ENOENT;
+	}
+	can_write_samples = resolve_output();
+	if (!can_write_samples)
+		pr_notice("no deferral: this kernel has no %s\n", missing);
+	return 0;
+}
+
+int sfu_task_work_add(struct task_struct *task, struct callback_head *work)
+{
+#ifdef SFU_HAVE_TASK_WORK_ADD
+	return task_work_add(task, work, TWA_RESUME);
+#else
+	return CALL(task_work_add)(task, work, TWA_RESUME);
+#endif
+}
+
+static bool is_same_work(struct callback_head *work, void *wanted)
+{
+	return work == wanted;
+}
+
+/* task_work_cancel() itself changed its meaning in 6.11 and in stable series. */
+bool sfu_task_work_cancel(struct task_struct *task, struct callback_head *work)
+{
+	return CALL(task_work_cancel_match)(task, is_same_work, work);
+}
+
+bool sfu_callchain_buffers_exist(void)
+{
+	bool exist;
+	int context;
+
+	rcu_read_lock();
+	preempt_disable();
+	/* A preempted user of this CPU's entry is a user of stacks too. */
+	exist = CALL(get_callchain_entry)(&context);
+	if (exist)
+		CALL(put_callchain_entry)(context);
+	preempt_enable();
+	rcu_read_unlock();
+	return exist || context == -1;
+}
+
+bool sfu_can_write_samples(void)
+{
+	return can_write_samples;
+}
+
+/* The header got a function of its own in 6.3. */
+void sfu_perf_prepare(struct perf_event_header *header,
+		      struct perf_sample_data *data, struct perf_event *event,
+		      struct pt_regs *regs)
+{
+#ifdef SFU_HAVE_PREPARE_HEADER
+	CALL(perf_prepare_sample)(data, event, regs);
+	CALL(perf_prepare_header)(header, data, event, regs);
+#else
+	CALL(perf_prepare_sample)(header, data, event, regs);
+#endif
+}
+
+int sfu_perf_output_begin(struct perf_output_handle *handle,
+			  struct perf_sample_data *data,
+			  struct perf_event *event, unsigned int size)
+{
+	return CALL(perf_output_begin_forward)(handle, data, event, size);
+}
+
+void sfu_perf_output_sample(struct perf_output_handle *handle,
+			    struct perf_event_header *header,
+			    struct perf_sample_data *data,
+			    struct perf_event *event)
+{
+	CALL(perf_output_sample)(handle, header, data, event);
+}
+
+void sfu_perf_output_copy(struct perf_output_handle *handle, const void *from,
+			  unsigned int size)
+{
+	CALL(perf_output_copy)(handle, from, size);
+}
+
+void sfu_perf_output_end(struct perf_output_handle *handle)
+{
+	CALL(perf_output_end)(handle);
+}

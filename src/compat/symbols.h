@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Kernel functions that are not exported. Each runs where the original may. */
+#ifndef _SFU_SYMBOLS_H
+#define _SFU_SYMBOLS_H
+
+#include <linux/perf_event.h>
+#include <linux/task_work.h>
+
+/* May sleep. Fails, naming it, if a function that is needed is missing. */
+int sfu_symbols_init(void);
+unsigned long sfu_symbol_address(const char *name);
+
+int sfu_task_work_add(struct task_struct *task, struct callback_head *work);
+bool sfu_task_work_cancel(struct task_struct *task, struct callback_head *work);
+
+/* Process context. Does any perf event, BPF map or program collect stacks? */
+bool sfu_callchain_buffers_exist(void);
+
+/* The rest may be called only if this is true. */
+bool sfu_can_write_samples(void);
+void sfu_perf_prepare(struct perf_event_header *header,
+		      struct perf_sample_data *data, struct perf_event *event,
+		      struct pt_regs *regs);
+int sfu_perf_output_begin(struct perf_output_handle *handle,
+			  struct perf_sample_data *data,
+			  struct perf_event *event, unsigned int size);
+void sfu_perf_output_sample(struct perf_output_handle *handle,
+			    struct perf_event_header *header,
+			    struct perf_sample_data *data,
+			    struct perf_event *event);
+void sfu_perf_output_copy(struct perf_output_handle *handle, const void *from,
+			  unsigned int size);
+void sfu_perf_output_end(struct perf_output_handle *handle);
+
+#endif /* _SFU_SYMBOLS_H */

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The kernel's deferred unwinder came with 6.17. Elsewhere this is never used. */
+#ifndef _SFU_UNWIND_USER_H
+#define _SFU_UNWIND_USER_H
+
+#if __has_include(<linux/unwind_user_types.h>)
+#include <linux/unwind_user_types.h>
+#else
+struct unwind_stacktrace {
+	unsigned int nr;
+	unsigned long *entries;
+};
+#endif
+
+#endif /* _SFU_UNWIND_USER_H */

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Parameters, and what every part of the module shares. */
+#ifndef _SFU_MODULE_H
+#define _SFU_MODULE_H
+
+#include <linux/hash.h>
+#include <linux/module.h>
+#include <linux/rcupdate.h>
+#include <linux/workqueue.h>
+
+#include <uapi/sframe_unwind.h>
+
+#include "compat/compat.h"
+
+struct sfu_params {
+	bool always_on;
+	int table_budget_mb;
+	unsigned int idle_grace_ms;
+	unsigned int map_wait_ms;
+	unsigned int start_wait_ms;
+	unsigned int defer_ms;
+};
+
+extern struct sfu_params sfu_params;
+
+/* For work that never blocks on a file or on another process. */
+extern struct workqueue_struct *sfu_workqueue;
+
+/* Any context. */
+void sfu_feature_set(u32 feature, bool working);
+void sfu_features_get(struct sfu_status *status);
+
+/* The sampling path is under RCU in either of its forms. */
+#define sfu_dereference(p) rcu_dereference_check(p, rcu_read_lock_any_held())
+
+/* Limits are kept per account. Root has its own; other users may share one. */
+#define SFU_NR_ACCOUNTS 257
+
+static inline unsigned int sfu_account(uid_t owner)
+{
+	return owner ? 1 + hash_32(owner, 8) : 0;
+}
+
+#endif /* _SFU_MODULE_H */

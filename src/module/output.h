@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Takes over the writing of perf samples, so that a cut one can be held back. */
+#ifndef _SFU_OUTPUT_H
+#define _SFU_OUTPUT_H
+
+#include <linux/percpu.h>
+
+/*
+ * Was this CPU's last walk curable? Only a hint, since an interrupt may walk in
+ * between: then a sample is held in vain, or written as it is.
+ */
+DECLARE_PER_CPU(bool, sfu_last_walk_curable);
+
+static __always_inline void sfu_output_note(bool curable)
+{
+	raw_cpu_write(sfu_last_walk_curable, curable);
+}
+
+/* These may sleep. Deferral is optional, so none of them fails. */
+void sfu_output_init(void);
+void sfu_output_exit(void);
+void sfu_output_start(void);
+void sfu_output_stop(void);
+/* After a stop. False if a task is still at work on a sample. */
+bool sfu_output_release(void);
+
+#endif /* _SFU_OUTPUT_H */

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Counters. They are per CPU, so any context may count, and none contends. */
+#ifndef _SFU_STATS_H
+#define _SFU_STATS_H
+
+#include <linux/percpu.h>
+
+#include <sfu/walk.h>
+
+#include "module.h"
+
+/* clang-format off */
+#define SFU_COUNTERS(counter)			\
+	counter(frames)				\
+	counter(frames_guessed)			\
+	counter(samples_held)			\
+	counter(held_completed)			\
+	counter(held_whole)			\
+	counter(held_expired)			\
+	counter(held_flushed)			\
+	counter(held_no_slot)			\
+	counter(tables_native)			\
+	counter(tables_converted)		\
+	counter(tables_refused)			\
+	counter(tables_evicted)			\
+	counter(tables_over_budget)		\
+	counter(requests_expired)		\
+	counter(requests_over_limit)		\
+	counter(waits)				\
+	counter(waits_timed_out)		\
+	counter(allocations_failed)
+/* clang-format on */
+
+#define SFU_COUNTER_FIELD(name) u64 name;
+
+struct sfu_stats {
+	u64 ends[SFU_NR_ENDS];
+	SFU_COUNTERS(SFU_COUNTER_FIELD)
+};
+
+DECLARE_PER_CPU(struct sfu_stats, sfu_stats);
+
+#define sfu_count(name) this_cpu_inc(sfu_stats.name)
+
+static __always_inline void sfu_count_walk(const struct sfu_trace *trace)
+{
+	sfu_count(ends[trace->end]);
+	this_cpu_add(sfu_stats.frames, trace->nr_frames);
+	if (trace->nr_guessed)
+		this_cpu_add(sfu_stats.frames_guessed, trace->nr_guessed);
+}
+
+/* May sleep. Stores up to @room counters, and returns how many there are. */
+int sfu_stats_copy(struct sfu_counter __user *to, u32 room);
+
+#endif /* _SFU_STATS_H */

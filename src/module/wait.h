@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Tasks waiting for tables: killably, freezably and never for long. */
+#ifndef _SFU_WAIT_H
+#define _SFU_WAIT_H
+
+#include "space.h"
+
+/* Any context. After a time-out nobody waits, until the daemon is heard. */
+bool sfu_wait_is_suspended(void);
+
+/* Any context but NMI. */
+void sfu_wait_wake(void);
+void sfu_wait_resume(void);
+
+/* These may sleep. */
+void sfu_wait_for_tables(struct sfu_space *space, unsigned long timeout);
+void sfu_wait_for_start(unsigned long deadline);
+int sfu_wait_for_sync(unsigned int timeout_ms);
+
+#endif /* _SFU_WAIT_H */
