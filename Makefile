@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# The module's own rules are in Kbuild; "make help" lists the targets.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+
+Q := $(if $(V),,@)
+say := $(if $(V),@:,@printf '  %-4s %s\n')
+
+.PHONY: all module clean help
+all: module tools
+
+module:
+	@test -e '$(KDIR)/Makefile' || { echo >&2 \
+		"no kernel headers in $(KDIR); install them, or set KDIR"; exit 1; }
+	$(MAKE) -C '$(KDIR)' M='$(CURDIR)' modules
+
+include tools/tools.mk
+
+# These run in a Debian root of their own, which the first one sets up.
+suites := test test-matrix test-steps lint format bench demo
+.PHONY: $(suites)
+$(suites):
+	@HOST='$(if $(filter command line,$(origin HOST)),$(HOST))' \
+		selftests/run.sh $@ $(ONLY)
+
+clean:
+	rm -rf build .tmp_* .*.cmd .*.o *.o *.ko *.mod *.mod.c Module.symvers \
+		modules.order
+	find src \( -name '*.o' -o -name '.*.cmd' \) -delete
+
+help:
+	@echo 'module         sframe_unwind.ko, for KDIR (and ARCH, CROSS_COMPILE)'
+	@echo 'tools          sframectl and sframed, into build/'
+	@echo 'install-tools  install them under DESTDIR and PREFIX'
+	@echo 'demo           profile in a guest, without and with the module'
+	@echo '               (HOST=1: on the running kernel instead)'
+	@echo 'test           linters, native tests and guest tests (ONLY=pattern)'
+	@echo 'test-matrix    the guest tests on every supported kernel'
+	@echo 'test-steps     the long per-instruction test'
+	@echo 'bench          benchmarks, also into build/bench.json'
+	@echo 'lint, format   check or reformat the source'

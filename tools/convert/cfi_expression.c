@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Reduces a DWARF expression to the one shape that a rule can hold. */
+#include <string.h>
+
+#include "cfi.h"
+
+#define MAX_DEPTH 8
+
+/* A term without a base is a constant, or an index and a constant. */
+struct term {
+	u8 base, reg, index;
+	bool indexed, loaded;
+	u64 offset, addend;
+};
+
+struct machine {
+	struct term stack[MAX_DEPTH];
+	int depth;
+};
+
+static bool is_constant(const struct term *term)
+{
+	return term->base == SFU_BASE_SAME && !term->indexed;
+}
+
+static bool push(struct machine *machine, struct term term)
+{
+	if (machine->depth == MAX_DEPTH)
+		return false;
+	machine->stack[machine->depth++] = term;
+	return true;
+}
+
+static bool push_constant(struct machine *machine, u64 value)
+{
+	return push(machine, (struct term){ .offset = value });
+}
+
+static bool push_register(struct machine *machine, enum sfu_arch arch, u64 reg,
+			  struct cursor *code)
+{
+	return reg < sfu_nr_registers(arch) &&
+	       push(machine, (struct term){ .base = SFU_BASE_REGISTER,
+					    .reg = reg,
+					    .offset = cursor_sleb(code) });
+}
+
+static bool add(struct term *sum, struct term other)
+{
+	if (sum->base == SFU_BASE_SAME && !is_constant(&other)) {
+		struct term first = *sum;
+
+		*sum = other;
+		other = first;
+	}
+	if (other.base != SFU_BASE_SAME ||
+	    (other.indexed && (sum->indexed || sum->loaded)))
+		return false;
+	if (other.indexed) {
+		sum->indexed = true;
+		sum->index = other.index;
+	}
+	*(sum->loaded ? &sum->addend : &sum->offset) += other.offset;
+	return true;
+}
+
+static bool make_index(struct term *term)
+{
+	if (term->base != SFU_BASE_REGISTER || term->indexed || term->loaded)
+		return false;
+	*term = (struct term){ .indexed = true,
+			       .index = term->reg,
+			       .offset = 8 * term->offset };
+	return true;
+}
+
+static bool combine(struct machine *machine, u8 operation)
+{
+	struct term *left, right;
+
+	if (machine->depth < 2)
+		return false;
+	right = machine->stack[--machine->depth];
+	left = &machine->stack[machine->depth - 1];
+	if (operation == DW_OP_plus)
+		return add(left, right);
+	if (!is_constant(&right))
+		return false;
+	if (operation == DW_OP_minus)
+		return add(left, (struct term){ .offset = -right.offset });
+	return right.offset == (operation == DW_OP_mul ? 8u : 3u) &&
+	       make_index(left);
+}
+
+static bool load(struct machine *machine)
+{
+	struct term *top = machine->stack + machine->depth;
+
+	if (!machine->depth || (--top)->base == SFU_BASE_SAME || top->loaded)
+		return false;
+	top->loaded = true;
+	return true;
+}
+
+static bool push_fixed(struct machine *machine, u8 operation,
+		       struct cursor *code)
+{
+	u32 size = 1 << (operation - DW_OP_const1u) / 2, unused = 64 - 8 * size;
+	u64 value = cursor_fixed(code, size);
+
+	/* The signed forms have the odd numbers. */
+	return push_constant(machine,
+			     operation & 1 ?
+				     (u64)((s64)(value << unused) >> unused) :
+				     value);
+}
+
+static bool operate(struct machine *machine, enum sfu_arch arch,
+		    struct cursor *code)
+{
+	u8 operation = cursor_fixed(code, 1);
+
+	switch (operation) {
+	case DW_OP_lit0 ... DW_OP_lit31:
+		return push_constant(machine, operation - DW_OP_lit0);
+	case DW_OP_const1u ... DW_OP_const8s:
+		return push_fixed(machine, operation, code);
+	case DW_OP_constu:
+		return push_constant(machine, cursor_uleb(code));
+	case DW_OP_consts:
+		return push_constant(machine, cursor_sleb(code));
+	case DW_OP_breg0 ... DW_OP_breg31:
+		return push_register(machine, arch, operation - DW_OP_breg0,
+				     code);
+	case DW_OP_bregx:
+		return push_register(machine, arch, cursor_uleb(code), code);
+	case DW_OP_plus_uconst:
+		return push_constant(machine, cursor_uleb(code)) &&
+		       combine(machine, DW_OP_plus);
+	case DW_OP_plus:
+	case DW_OP_minus:
+	case DW_OP_mul:
+	case DW_OP_shl:
+		return combine(machine, operation);
+	case DW_OP_deref:
+		return load(machine);
+	default:
+		return false;
+	}
+}
+
+struct cfi_value cfi_evaluate(enum sfu_arch arch, struct cursor expression,
+			      bool from_cfa)
+{
+	const struct cfi_value lost = { .location.base = SFU_BASE_LOST };
+	struct machine machine = { .stack[0].base = SFU_BASE_CFA,
+				   .depth = from_cfa };
+	const struct term *top;
+
+	while (cursor_left(&expression))
+		if (!operate(&machine, arch, &expression))
+			return lost;
+	if (expression.failed || !machine.depth)
+		return lost;
+	top = &machine.stack[machine.depth - 1];
+	if (top->base == SFU_BASE_SAME ||
+	    top->offset != (u64)(s32)top->offset ||
+	    top->addend != (u64)(s32)top->addend)
+		return lost;
+	return (struct cfi_value){
+		.location = { top->offset, top->base, top->reg, top->loaded, 0 },
+		.addend = top->addend,
+		.index = top->index,
+		.indexed = top->indexed,
+	};
+}
+
+/* rsp + 8, and 8 more from some byte of each 16-byte entry on: which byte? */
+u8 cfi_match_plt(struct cursor expression)
+{
+	static const u8 head[] = { DW_OP_breg7, 8,	     DW_OP_breg16,
+				   0,		DW_OP_lit15, DW_OP_and };
+	static const u8 tail[] = { DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus };
+	const u8 *bytes = expression.next;
+	u8 threshold;
+
+	if (cursor_left(&expression) != sizeof(head) + 1 + sizeof(tail) ||
+	    memcmp(bytes, head, sizeof(head)) ||
+	    memcmp(bytes + sizeof(head) + 1, tail, sizeof(tail)))
+		return 0;
+	threshold = bytes[sizeof(head)] - DW_OP_lit0;
+	return threshold < 16 ? threshold : 0;
+}

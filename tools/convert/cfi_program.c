@@ -1,0 +1,389 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Runs CFI instructions, keeping only the registers that a walk needs. */
+#include <stdlib.h>
+
+#include "cfi.h"
+
+#define MAX_REMEMBERED 64
+#define PLT_ENTRY_SIZE 16
+#define CFA_NEGATE_RA_STATE_WITH_PC 0x2c
+#define CFA_NEGATE_RA_STATE 0x2d
+
+static const struct sfu_location lost = { .base = SFU_BASE_LOST };
+static const struct sfu_location same = { .base = SFU_BASE_SAME };
+
+struct machine {
+	const struct cfi_cie *cie;
+	const struct cfi_source *source;
+	struct cursor code;
+	struct draft *draft;
+	u64 offset; /* in the function */
+	bool changed; /* since the last row */
+	struct cfi_state state;
+	int nr_remembered;
+	struct cfi_state remembered[MAX_REMEMBERED];
+};
+
+/* What is relative to the old CFA, once the CFA has become something else. */
+static struct sfu_location rebase(struct sfu_location location,
+				  const struct cfi_value *cfa)
+{
+	s64 offset = (s64)location.offset + cfa->location.offset;
+
+	if (location.base != SFU_BASE_CFA)
+		return location;
+	if (cfa->location.load || cfa->indexed || offset != (s32)offset)
+		return lost;
+	return (struct sfu_location){ offset, cfa->location.base,
+				      cfa->location.reg, location.load, 0 };
+}
+
+/* longjmp() and its kin give sp a rule, which is what we mean by the CFA. */
+static void use_sp_rule(struct cfi_state *state)
+{
+	state->ra = rebase(state->ra, &state->cfa);
+	state->fp = rebase(state->fp, &state->cfa);
+	state->rbx = rebase(state->rbx, &state->cfa);
+	state->cfa = (struct cfi_value){ .location = rebase(state->sp,
+							    &state->cfa) };
+}
+
+static u8 rbx_note(const struct sfu_location *rbx)
+{
+	if (rbx->base == SFU_BASE_SAME)
+		return SFU_RBX_SAME;
+	if (sfu_is_saved(rbx) && rbx->offset < 0 && !(rbx->offset % 8) &&
+	    rbx->offset / -8 < SFU_RBX_LOST)
+		return rbx->offset / -8;
+	return SFU_RBX_LOST;
+}
+
+static bool is_cfa_itself(const struct sfu_location *location)
+{
+	return location->base == SFU_BASE_CFA && !location->load;
+}
+
+static __always_inline void make_rule(const struct cfi_cie *cie,
+				      const struct cfi_state *state,
+				      struct sfu_rule *rule)
+{
+	*rule = (struct sfu_rule){
+		.kind = SFU_RULE_FRAME,
+		.cfa = state->cfa.location,
+		.ra = state->ra,
+		.fp = is_cfa_itself(&state->fp) ? lost : state->fp,
+		.cfa_addend = state->cfa.addend,
+		.cfa_index = state->cfa.index,
+		.flags = (state->cfa.indexed ? SFU_RULE_INDEXED : 0) |
+			 (state->ra_signed ? SFU_RULE_SIGNED_RA : 0),
+		.rbx = rbx_note(&state->rbx),
+	};
+	if (unlikely(rule->ra.base == SFU_BASE_SAME) &&
+	    (cie->arch != SFU_ARM64 || cie->ra_column != SFU_ARM64_LR))
+		rule->ra = cie->ra_column < sfu_nr_registers(cie->arch) ?
+				   sfu_in_register(cie->ra_column, 0) :
+				   lost;
+	if (unlikely(state->ra_undefined))
+		*rule = (struct sfu_rule){ .kind = SFU_RULE_OUTERMOST };
+	else if (unlikely(rule->cfa.base != SFU_BASE_REGISTER ||
+			  rule->ra.base == SFU_BASE_LOST ||
+			  is_cfa_itself(&rule->ra)))
+		*rule = (struct sfu_rule){ .kind = SFU_RULE_NONE };
+}
+
+/* The entries become a function of their own, whose rows repeat. */
+static void add_plt_entries(struct machine *m, u32 end)
+{
+	const struct sfu_rule none = { .kind = SFU_RULE_NONE };
+	struct sfu_row rows[] = {
+		{ 0, sfu_plain_rule(SFU_X86_64, 0) },
+		{ m->state.plt_push_end, sfu_plain_rule(SFU_X86_64, 8) },
+	};
+	struct draft entries = { .start = m->draft->start + m->offset,
+				 .size = end - m->offset,
+				 .repeat = PLT_ENTRY_SIZE };
+
+	draft_add(m->draft, m->offset, &none);
+	if (entries.start % PLT_ENTRY_SIZE)
+		return;
+	draft_add(&entries, rows[0].start, &rows[0].rule);
+	draft_add(&entries, rows[1].start, &rows[1].rule);
+	m->source->found(m->source->context, &entries);
+	free(entries.rows.items);
+}
+
+static __always_inline void add_row(struct machine *m, u32 end)
+{
+	const struct cfi_state *state = &m->state;
+	struct cfi_state rebased;
+	struct sfu_rule rule;
+
+	if (unlikely(state->plt_push_end)) {
+		add_plt_entries(m, end);
+		return;
+	}
+	if (unlikely(state->sp.base != SFU_BASE_SAME) &&
+	    state->sp.base != SFU_BASE_LOST &&
+	    !(is_cfa_itself(&state->sp) && !state->sp.offset)) {
+		rebased = *state;
+		use_sp_rule(&rebased);
+		state = &rebased;
+	}
+	make_rule(m->cie, state, &rule);
+	draft_add(m->draft, m->offset, &rule);
+	m->changed = false;
+}
+
+static void advance_to(struct machine *m, u64 offset)
+{
+	if (!m->draft || offset < m->offset) {
+		cursor_fail(&m->code);
+		return;
+	}
+	offset = sfu_min(offset, m->draft->size);
+	if (m->changed && offset > m->offset)
+		add_row(m, offset);
+	m->offset = offset;
+}
+
+static __always_inline void advance(struct machine *m, u64 delta)
+{
+	advance_to(m, m->offset + delta * m->cie->code_alignment);
+}
+
+static __always_inline struct sfu_location *tracked(const struct cfi_cie *cie,
+						    struct cfi_state *state,
+						    u64 reg)
+{
+	if (reg == cie->ra_column)
+		return &state->ra;
+	if (reg == sfu_fp_register(cie->arch))
+		return &state->fp;
+	if (reg == sfu_sp_register(cie->arch))
+		return &state->sp;
+	return cie->arch == SFU_X86_64 && reg == SFU_X86_RBX ? &state->rbx :
+							       NULL;
+}
+
+static __always_inline void set_register(struct machine *m, u64 reg,
+					 struct sfu_location location)
+{
+	struct sfu_location *target = tracked(m->cie, &m->state, reg);
+
+	if (!target)
+		return;
+	*target = location;
+	if (target == &m->state.ra)
+		m->state.ra_undefined = false;
+	m->changed = true;
+}
+
+static __always_inline void set_offset(struct machine *m, u64 reg, u64 factored,
+				       bool load)
+{
+	s64 offset = factored * m->cie->data_alignment;
+
+	set_register(m, reg,
+		     offset == (s32)offset ?
+			     (struct sfu_location){ offset, SFU_BASE_CFA, 0,
+						    load, 0 } :
+			     lost);
+}
+
+static void restore_register(struct machine *m, u64 reg)
+{
+	struct cfi_state initial = m->cie->initial;
+	const struct sfu_location *location = tracked(m->cie, &initial, reg);
+
+	if (location)
+		set_register(m, reg, *location);
+	if (reg == m->cie->ra_column)
+		m->state.ra_undefined = initial.ra_undefined;
+}
+
+static struct sfu_location in_register(const struct machine *m, u64 reg,
+				       s64 offset)
+{
+	return reg < sfu_nr_registers(m->cie->arch) && offset == (s32)offset ?
+		       sfu_in_register(reg, offset) :
+		       lost;
+}
+
+static void set_expression(struct machine *m, bool is_address)
+{
+	u64 reg = cursor_uleb(&m->code);
+	struct cursor expression = cursor_take(&m->code, cursor_uleb(&m->code));
+	struct cfi_value value = cfi_evaluate(m->cie->arch, expression, true);
+
+	if (value.addend || value.indexed ||
+	    value.location.base == SFU_BASE_LOST ||
+	    (is_address && value.location.load))
+		value.location = lost;
+	else
+		value.location.load |= is_address;
+	set_register(m, reg, value.location);
+}
+
+static __always_inline void set_cfa(struct machine *m, u64 reg, s64 offset)
+{
+	m->state.cfa =
+		(struct cfi_value){ .location = in_register(m, reg, offset) };
+	m->state.cfa_register = reg;
+	m->state.cfa_offset = offset;
+	m->state.plt_push_end = 0;
+	m->changed = true;
+}
+
+static void set_cfa_expression(struct machine *m)
+{
+	struct cursor expression = cursor_take(&m->code, cursor_uleb(&m->code));
+
+	m->state.cfa = cfi_evaluate(m->cie->arch, expression, false);
+	m->state.plt_push_end =
+		m->cie->arch == SFU_X86_64 ? cfi_match_plt(expression) : 0;
+	m->changed = true;
+}
+
+static void remember_or_restore(struct machine *m, bool remember)
+{
+	if (m->nr_remembered == (remember ? MAX_REMEMBERED : 0))
+		cursor_fail(&m->code);
+	else if (remember)
+		m->remembered[m->nr_remembered++] = m->state;
+	else
+		m->state = m->remembered[--m->nr_remembered];
+	m->changed |= !remember;
+}
+
+static void execute_on_register(struct machine *m, u8 operation)
+{
+	struct cursor *code = &m->code;
+	u64 reg = cursor_uleb(code);
+
+	switch (operation) {
+	case DW_CFA_offset_extended:
+	case DW_CFA_val_offset:
+		set_offset(m, reg, cursor_uleb(code),
+			   operation == DW_CFA_offset_extended);
+		break;
+	case DW_CFA_offset_extended_sf:
+	case DW_CFA_val_offset_sf:
+		set_offset(m, reg, cursor_sleb(code),
+			   operation == DW_CFA_offset_extended_sf);
+		break;
+	case DW_CFA_GNU_negative_offset_extended:
+		set_offset(m, reg, -cursor_uleb(code), true);
+		break;
+	case DW_CFA_restore_extended:
+		restore_register(m, reg);
+		break;
+	case DW_CFA_undefined:
+		set_register(m, reg, lost);
+		m->state.ra_undefined |= reg == m->cie->ra_column;
+		break;
+	case DW_CFA_same_value:
+		set_register(m, reg, same);
+		break;
+	case DW_CFA_register:
+		set_register(m, reg, in_register(m, cursor_uleb(code), 0));
+		break;
+	case DW_CFA_def_cfa:
+		set_cfa(m, reg, cursor_uleb(code));
+		break;
+	case DW_CFA_def_cfa_sf:
+		set_cfa(m, reg, cursor_sleb(code) * m->cie->data_alignment);
+		break;
+	case DW_CFA_def_cfa_register:
+		set_cfa(m, reg, m->state.cfa_offset);
+		break;
+	default:
+		cursor_fail(code);
+	}
+}
+
+static __always_inline void execute(struct machine *m)
+{
+	struct cursor *code = &m->code;
+	u8 operation = *code->next++, low = operation & 0x3f;
+
+	switch (operation) {
+	case DW_CFA_advance_loc ... DW_CFA_advance_loc + 0x3f:
+		advance(m, low);
+		break;
+	case DW_CFA_offset ... DW_CFA_offset + 0x3f:
+		set_offset(m, low, cursor_uleb(code), true);
+		break;
+	case DW_CFA_restore ... DW_CFA_restore + 0x3f:
+		restore_register(m, low);
+		break;
+	case DW_CFA_nop:
+		break;
+	case DW_CFA_advance_loc1 ... DW_CFA_advance_loc4:
+		advance(m, cursor_fixed(code, 1 << (operation -
+						    DW_CFA_advance_loc1)));
+		break;
+	case DW_CFA_set_loc:
+		advance_to(m, cursor_pointer(code, m->cie->pointer_encoding) -
+				      (m->draft ? m->draft->start : 0));
+		break;
+	case DW_CFA_def_cfa_offset:
+		set_cfa(m, m->state.cfa_register, cursor_uleb(code));
+		break;
+	case DW_CFA_def_cfa_offset_sf:
+		set_cfa(m, m->state.cfa_register,
+			cursor_sleb(code) * m->cie->data_alignment);
+		break;
+	case DW_CFA_def_cfa_expression:
+		set_cfa_expression(m);
+		break;
+	case DW_CFA_expression:
+	case DW_CFA_val_expression:
+		set_expression(m, operation == DW_CFA_expression);
+		break;
+	case DW_CFA_remember_state:
+	case DW_CFA_restore_state:
+		remember_or_restore(m, operation == DW_CFA_remember_state);
+		break;
+	case DW_CFA_GNU_args_size:
+		cursor_uleb(code);
+		break;
+	case CFA_NEGATE_RA_STATE:
+	case CFA_NEGATE_RA_STATE_WITH_PC:
+		if (m->cie->arch != SFU_ARM64)
+			cursor_fail(code);
+		m->state.ra_signed ^= true;
+		m->changed = true;
+		break;
+	default:
+		execute_on_register(m, operation);
+	}
+}
+
+bool cfi_execute(struct cfi_cie *cie, struct cursor program,
+		 const struct cfi_source *source, struct draft *draft)
+{
+	struct machine m; /* too large to clear for each function */
+
+	m.cie = cie;
+	m.source = source;
+	m.code = program;
+	m.draft = draft;
+	m.offset = 0;
+	m.changed = true;
+	m.nr_remembered = 0;
+	if (!draft) {
+		cie->initial.cfa.location = lost;
+		cie->initial.cfa_register = U64_MAX;
+	}
+	m.state = cie->initial;
+
+	while (cursor_left(&m.code))
+		execute(&m);
+	if (m.code.failed)
+		return false;
+	if (draft)
+		advance_to(&m, draft->size);
+	else
+		cie->initial = m.state;
+	return true;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Makes one table for an ELF file, from all that it has. */
+#ifndef _CONVERT_CONVERT_H
+#define _CONVERT_CONVERT_H
+
+#include "encoder.h"
+#include "image.h"
+
+/* Changes whenever a file could get another table than before. */
+#define CONVERTER_REVISION 1
+
+/* In order of trust: each fills only the gaps that those before it leave. */
+enum convert_source {
+	CONVERT_EH_FRAME,
+	CONVERT_DEBUG_FRAME,
+	CONVERT_STUBS,
+	CONVERT_SFRAME,
+	CONVERT_CODE,
+	CONVERT_NR_SOURCES,
+};
+
+struct conversion {
+	bool strict; /* pure V3 */
+	bool as_written; /* just what .eh_frame says, faults and all */
+
+	struct encoder encoder; /* for the caller to release, even on failure */
+	u64 functions[CONVERT_NR_SOURCES];
+	u64 invalid_entries;
+	u64 code_bytes;
+};
+
+bool convert(struct image *image, struct conversion *conversion,
+	     struct fault *fault);
+const char *convert_source_name(enum convert_source source);
+
+#endif /* _CONVERT_CONVERT_H */

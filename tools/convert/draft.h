@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A function's rows on their way from some source to the encoder. */
+#ifndef _CONVERT_DRAFT_H
+#define _CONVERT_DRAFT_H
+
+#include "lib/util.h"
+
+struct draft {
+	u64 start;
+	u32 size;
+	u8 repeat;
+	bool signal, key_b;
+	VECTOR(struct sfu_row) rows; /* in order; SFU_RULE_NONE leaves a hole */
+};
+
+static inline void draft_reset(struct draft *draft, u64 start, u32 size)
+{
+	draft->start = start;
+	draft->size = size;
+	draft->repeat = 0;
+	draft->signal = false;
+	draft->key_b = false;
+	draft->rows.count = 0;
+}
+
+/* Rows come in order. A later one overrides one at the same offset. */
+static __always_inline void draft_add(struct draft *draft, u32 start,
+				      const struct sfu_rule *rule)
+{
+	size_t count = draft->rows.count;
+
+	if (count && draft->rows.items[count - 1].start == start)
+		draft->rows.count = --count;
+	if (!count || !sfu_rule_equal(&draft->rows.items[count - 1].rule, rule))
+		vector_add(&draft->rows, (struct sfu_row){ start, *rule });
+}
+
+static inline u32 draft_row_end(const struct draft *draft, size_t index)
+{
+	return index + 1 < draft->rows.count ?
+		       draft->rows.items[index + 1].start :
+		       draft->size;
+}
+
+/* Makes a row start at @start, within the draft, and returns its index. */
+size_t draft_split(struct draft *draft, u32 start);
+
+#endif /* _CONVERT_DRAFT_H */

@@ -1,0 +1,400 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdlib.h>
+#include <string.h>
+
+#include <sfu/format.h>
+
+#include "encoder.h"
+
+#define MAX_WORDS 8
+#define MAX_ROW_SIZE (4 + 1 + 4 * MAX_WORDS)
+#define ENTRIES_PER_WRITE 1024
+
+struct words {
+	u32 values[MAX_WORDS];
+	u32 count;
+	u32 bits; /* all that any value needs, as if unsigned */
+};
+
+static __always_inline u8 *put(u8 *to, u64 value, u32 size)
+{
+	while (size--) {
+		*to++ = value;
+		value >>= 8;
+	}
+	return to;
+}
+
+/* 0, 1 or 2, for a field of 1, 2 or 4 bytes. */
+static __always_inline u32 width_code(u32 value)
+{
+	return (value > 0xff) + (value > 0xffff);
+}
+
+static __always_inline void add_unsigned(struct words *words, u32 value)
+{
+	words->values[words->count++] = value;
+	words->bits |= value;
+}
+
+static __always_inline void add_signed(struct words *words, s32 value)
+{
+	words->values[words->count++] = value;
+	words->bits |= (u32)(value < 0 ? ~value : value) << 1;
+}
+
+static __always_inline bool has_default_ra(enum sfu_arch arch,
+					   const struct sfu_rule *rule)
+{
+	if (arch == SFU_ARM64)
+		return rule->ra.base == SFU_BASE_SAME;
+	return sfu_is_saved(&rule->ra) && rule->ra.offset == -8;
+}
+
+static __always_inline u8 type_needed(enum sfu_arch arch,
+				      const struct sfu_rule *rule)
+{
+	bool ra_slot = sfu_is_saved(&rule->ra) &&
+		       (arch == SFU_ARM64 ? rule->ra.offset != 0 :
+					    rule->ra.offset == -8);
+
+	if (rule->kind != SFU_RULE_FRAME)
+		return SFRAME_TYPE_DEFAULT;
+	if (rule->cfa_addend || rule->fp.base == SFU_BASE_LOST ||
+	    rule->flags & (SFU_RULE_CLONE | SFU_RULE_INDEXED))
+		return SFU_EXT_TYPE;
+	if (!sfu_is_register(&rule->cfa, sfu_sp_register(arch)) &&
+	    !sfu_is_register(&rule->cfa, sfu_fp_register(arch)))
+		return SFRAME_TYPE_FLEX;
+	if (rule->fp.base == SFU_BASE_SAME ?
+		    ra_slot || has_default_ra(arch, rule) :
+		    ra_slot && sfu_is_saved(&rule->fp))
+		return SFRAME_TYPE_DEFAULT;
+	return SFRAME_TYPE_FLEX;
+}
+
+static void add_location(struct words *words,
+			 const struct sfu_location *location)
+{
+	u32 control = location->load ? SFRAME_FLEX_LOAD : 0;
+
+	if (location->base == SFU_BASE_REGISTER)
+		control |= SFRAME_FLEX_REGISTER |
+			   location->reg << SFRAME_FLEX_REGISTER_SHIFT;
+	add_unsigned(words, control);
+	add_signed(words, location->offset);
+}
+
+static void add_flex_words(enum sfu_arch arch, const struct sfu_rule *rule,
+			   u8 type, struct words *words)
+{
+	bool fp_lost = rule->fp.base == SFU_BASE_LOST;
+	bool has_fp = rule->fp.base != SFU_BASE_SAME && !fp_lost;
+
+	if (type == SFU_EXT_TYPE) {
+		add_unsigned(words,
+			     (rule->flags & SFU_RULE_CLONE ? SFU_EXT_CLONE : 0) |
+				     (rule->flags & SFU_RULE_INDEXED ?
+					      SFU_EXT_INDEXED :
+					      0) |
+				     (fp_lost ? SFU_EXT_FP_LOST : 0) |
+				     rule->cfa_index << SFU_EXT_INDEX_SHIFT);
+		add_signed(words, rule->cfa_addend);
+	}
+	add_location(words, &rule->cfa);
+	if (!has_default_ra(arch, rule))
+		add_location(words, &rule->ra);
+	else if (has_fp)
+		add_unsigned(words, 0);
+	if (has_fp)
+		add_location(words, &rule->fp);
+}
+
+static __always_inline u8 *put_rule(u8 *to, enum sfu_arch arch,
+				    const struct sfu_rule *rule, u8 type)
+{
+	u8 info = rule->flags & SFU_RULE_SIGNED_RA ? SFRAME_ROW_SIGNED_RA : 0;
+	struct words words;
+	u32 i, width;
+
+	words.count = 0;
+	words.bits = 0;
+	if (rule->kind != SFU_RULE_FRAME)
+		return put(to, 0, 1);
+	if (likely(type == SFRAME_TYPE_DEFAULT)) {
+		if (rule->cfa.reg == sfu_sp_register(arch))
+			info |= SFRAME_ROW_SP_BASED;
+		add_signed(&words, rule->cfa.offset);
+		if (!has_default_ra(arch, rule))
+			add_signed(&words, rule->ra.offset);
+		if (rule->fp.base != SFU_BASE_SAME)
+			add_signed(&words, rule->fp.offset);
+	} else {
+		add_flex_words(arch, rule, type, &words);
+	}
+	width = width_code(words.bits);
+	*to++ = info | words.count << SFRAME_ROW_COUNT_SHIFT |
+		width << SFRAME_ROW_WIDTH_SHIFT;
+	for (i = 0; i < words.count; i++)
+		to = put(to, words.values[i], 1 << width);
+	return to;
+}
+
+static bool differs_beyond_rbx(const struct sfu_row *row)
+{
+	struct sfu_rule rule = row->rule;
+
+	rule.rbx = row[-1].rule.rbx;
+	return !sfu_rule_equal(&rule, &row[-1].rule);
+}
+
+static bool is_taken(const struct encoder *encoder, u64 start, u32 size)
+{
+	const struct encoder_entry *entry = encoder_search(encoder, start);
+
+	return entry && entry->start < start + size;
+}
+
+/* Rows without a hole, few enough for one descriptor. */
+static void add_piece(struct encoder *encoder, const struct draft *draft,
+		      const struct sfu_row *rows, size_t count, u32 end)
+{
+	struct encoder_entry entry = { draft->start + rows->start,
+				       end - rows->start, 0 };
+	u32 width = width_code(
+		sfu_max(entry.size - 1, rows[count - 1].start - rows->start));
+	bool sigreturn = rows->rule.kind == SFU_RULE_SIGRETURN;
+	u8 type = SFRAME_TYPE_DEFAULT, notes = 0, *attributes, *to;
+	size_t i, written = 0;
+
+	for (i = 0; i < count; i++) {
+		type = sfu_max(type, type_needed(encoder->arch, &rows[i].rule));
+		notes |= encoder->strict ? 0 : rows[i].rule.rbx;
+	}
+	if (is_taken(encoder, entry.start, entry.size) ||
+	    encoder->data.count > SFU_MAX_SFRAME_SIZE)
+		return;
+	if (encoder->strict && type == SFU_EXT_TYPE) {
+		encoder->nr_left_out++;
+		return;
+	}
+
+	vector_reserve(&encoder->data,
+		       SFRAME_V3_ATTRIBUTES_SIZE + count * (MAX_ROW_SIZE + 1));
+	attributes = encoder->data.items + encoder->data.count;
+	for (i = 0; notes && i < count; i++)
+		*attributes++ = rows[i].rule.rbx;
+	to = attributes + SFRAME_V3_ATTRIBUTES_SIZE;
+	for (i = 0; i < count && !sigreturn; i++) {
+		if (encoder->strict && i && !differs_beyond_rbx(&rows[i]))
+			continue;
+		to = put(to, rows[i].start - rows->start, 1 << width);
+		to = put_rule(to, encoder->arch, &rows[i].rule, type);
+		written++;
+	}
+	put(attributes, written, 2);
+	attributes[2] = width | (draft->repeat ? SFRAME_INFO_REPEATS : 0) |
+			(draft->key_b ? SFRAME_INFO_KEY_B : 0) |
+			(draft->signal || sigreturn ? SFRAME_INFO_SIGNAL : 0);
+	attributes[3] = type | (notes ? SFU_EXT_INFO2_NOTES : 0);
+	attributes[4] = draft->repeat;
+
+	entry.data = attributes - encoder->data.items;
+	encoder->data.count = to - encoder->data.items;
+	vector_add(&encoder->index, entry);
+}
+
+static bool stands_alone(const struct sfu_row *row)
+{
+	return row->rule.kind == SFU_RULE_NONE ||
+	       row->rule.kind == SFU_RULE_SIGRETURN;
+}
+
+void encoder_add(struct encoder *encoder, const struct draft *draft)
+{
+	const struct sfu_row *rows = draft->rows.items;
+	size_t first, last, count = draft->rows.count;
+
+	for (first = 0; first < count; first = last + 1) {
+		last = first;
+		while (!stands_alone(&rows[first]) && last + 1 < count &&
+		       !stands_alone(&rows[last + 1]) &&
+		       last + 1 - first < U16_MAX)
+			last++;
+		/* Rows that repeat cannot be cut. */
+		if (draft->repeat && (rows->start || last + 1 < count))
+			return;
+		if (rows[first].rule.kind != SFU_RULE_NONE)
+			add_piece(encoder, draft, rows + first,
+				  last + 1 - first, draft_row_end(draft, last));
+	}
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+	const struct encoder_entry *left = a, *right = b;
+
+	if (left->start != right->start)
+		return left->start < right->start ? -1 : 1;
+	return left->data < right->data ? -1 : 1;
+}
+
+/* Merges the @count entries after the sealed ones into them. */
+static void merge(struct encoder *encoder, size_t count)
+{
+	struct encoder_entry *items = encoder->index.items, *added;
+	size_t old = encoder->nr_sealed;
+
+	added = memcpy(reallocate(NULL, count, sizeof(*added)), items + old,
+		       count * sizeof(*added));
+	while (count) {
+		if (old && items[old - 1].start > added[count - 1].start) {
+			items[old + count - 1] = items[old - 1];
+			old--;
+		} else {
+			items[old + count - 1] = added[count - 1];
+			count--;
+		}
+	}
+	free(added);
+}
+
+size_t encoder_seal(struct encoder *encoder)
+{
+	size_t i, kept = 1, count = encoder->index.count - encoder->nr_sealed;
+	struct encoder_entry *added;
+
+	if (!count)
+		return 0;
+	added = encoder->index.items + encoder->nr_sealed;
+	qsort(added, count, sizeof(*added), compare_entries);
+	for (i = 1; i < count; i++)
+		if (added[i].start - added[kept - 1].start >=
+		    added[kept - 1].size)
+			added[kept++] = added[i];
+	if (encoder->nr_sealed)
+		merge(encoder, kept);
+	encoder->nr_sealed += kept;
+	encoder->index.count = encoder->nr_sealed;
+	return kept;
+}
+
+const struct encoder_entry *encoder_search(const struct encoder *encoder,
+					   u64 address)
+{
+	size_t low = 0, high = encoder->nr_sealed;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		const struct encoder_entry *entry =
+			&encoder->index.items[middle];
+
+		if (entry->start + entry->size <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < encoder->nr_sealed ? &encoder->index.items[low] : NULL;
+}
+
+u64 encoder_covered(const struct encoder *encoder)
+{
+	const struct encoder_entry *entry;
+	u64 covered = 0;
+
+	vector_for_each(entry, &encoder->index)
+		covered += entry->size;
+	return covered;
+}
+
+u64 encoder_rows(const struct encoder *encoder)
+{
+	const struct encoder_entry *entry;
+	u64 rows = 0;
+
+	vector_for_each(entry, &encoder->index)
+		rows += sfu_le16(encoder->data.items + entry->data);
+	return rows;
+}
+
+static u32 header_size(const struct encoder *encoder)
+{
+	return SFRAME_HEADER_SIZE + (encoder->strict ? 0 : SFU_EXT_HEADER_SIZE);
+}
+
+u64 encoder_size(const struct encoder *encoder)
+{
+	return header_size(encoder) +
+	       encoder->index.count * SFRAME_V3_ENTRY_SIZE +
+	       encoder->data.count;
+}
+
+static void put_header(const struct encoder *encoder, u8 *header)
+{
+	memset(header, 0, SFRAME_HEADER_SIZE);
+	put(header, SFRAME_MAGIC, 2);
+	header[SFRAME_AT_VERSION] = 3;
+	header[SFRAME_AT_FLAGS] = SFRAME_SORTED | SFRAME_FIELD_RELATIVE;
+	header[SFRAME_AT_ABI] = encoder->arch;
+	header[SFRAME_AT_FIXED_RA] = -sfu_call_push(encoder->arch);
+	header[SFRAME_AT_AUX_SIZE] = header_size(encoder) - SFRAME_HEADER_SIZE;
+	put(header + SFRAME_AT_NR_FUNCTIONS, encoder->index.count, 4);
+	put(header + SFRAME_AT_NR_ROWS, encoder_rows(encoder), 4);
+	put(header + SFRAME_AT_DATA_SIZE, encoder->data.count, 4);
+	put(header + SFRAME_AT_DATA_OFFSET,
+	    encoder->index.count * SFRAME_V3_ENTRY_SIZE, 4);
+	if (!encoder->strict)
+		put(header + SFRAME_HEADER_SIZE,
+		    SFU_EXT_MAGIC | SFU_EXT_VERSION << 24, SFU_EXT_HEADER_SIZE);
+}
+
+static u8 *put_entries(const struct encoder *encoder, size_t first,
+		       size_t count, u8 *to)
+{
+	for (; count--; first++) {
+		const struct encoder_entry *entry = &encoder->index.items[first];
+		u64 field = header_size(encoder) + first * SFRAME_V3_ENTRY_SIZE;
+
+		to = put(to, entry->start - field, 8);
+		to = put(to, entry->size, 4);
+		to = put(to, entry->data, 4);
+	}
+	return to;
+}
+
+bool encoder_write(const struct encoder *encoder, int fd)
+{
+	u8 buffer[ENTRIES_PER_WRITE * SFRAME_V3_ENTRY_SIZE];
+	size_t done, count;
+
+	put_header(encoder, buffer);
+	if (!write_all(fd, buffer, header_size(encoder)))
+		return false;
+	for (done = 0; done < encoder->index.count; done += count) {
+		count = sfu_min(encoder->index.count - done, ENTRIES_PER_WRITE);
+		put_entries(encoder, done, count, buffer);
+		if (!write_all(fd, buffer, count * SFRAME_V3_ENTRY_SIZE))
+			return false;
+	}
+	return write_all(fd, encoder->data.items, encoder->data.count);
+}
+
+struct blob encoder_blob(const struct encoder *encoder)
+{
+	struct blob blob = { .size = encoder_size(encoder) };
+	u8 *data;
+
+	blob.data = reallocate(NULL, blob.size, 1);
+	put_header(encoder, blob.data);
+	data = put_entries(encoder, 0, encoder->index.count,
+			   blob.data + header_size(encoder));
+	if (encoder->data.count)
+		memcpy(data, encoder->data.items, encoder->data.count);
+	return blob;
+}
+
+void encoder_release(struct encoder *encoder)
+{
+	free(encoder->index.items);
+	free(encoder->data.items);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds a file's call frame information, however it was stripped. */
+#ifndef _CONVERT_LOCATE_H
+#define _CONVERT_LOCATE_H
+
+#include "image.h"
+
+bool locate_eh_frame(struct image *image, struct section *section);
+/* In the file itself, or in its separate debug file. */
+bool locate_debug_frame(struct image *image, struct section *section);
+
+#endif /* _CONVERT_LOCATE_H */

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "control.h"
+
+int control_open(void)
+{
+	int fd = open(SFU_CONTROL_PATH, O_RDWR | O_CLOEXEC);
+	int error = errno;
+
+	if (fd >= 0)
+		return fd;
+	if (error == EACCES || error == EPERM)
+		complain(SFU_CONTROL_PATH,
+			 "permission denied; run this as root");
+	else if (access("/sys/module/" SFU_CONTROL_NAME, F_OK))
+		complain(NULL,
+			 "the module is not loaded; load sframe_unwind.ko");
+	else if (error == ENOENT)
+		complain(
+			SFU_CONTROL_PATH,
+			"missing, though the module is loaded; run this outside the container");
+	else
+		complain(SFU_CONTROL_PATH, "%s", strerror(error));
+	return -1;
+}

@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "util.h"
+
+bool fail(struct fault *fault, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(fault->text, sizeof(fault->text), format, arguments);
+	va_end(arguments);
+	return false;
+}
+
+bool fail_errno(struct fault *fault)
+{
+	return fail(fault, "%s", strerror(errno));
+}
+
+static void *or_exit(void *memory)
+{
+	if (!memory) {
+		fprintf(stderr, "%s: out of memory\n",
+			program_invocation_short_name);
+		exit(EXIT_FAILURE);
+	}
+	return memory;
+}
+
+void *allocate(size_t size)
+{
+	return or_exit(calloc(size ?: 1, 1));
+}
+
+void *reallocate(void *memory, size_t count, size_t size)
+{
+	return or_exit(reallocarray(memory, count ?: 1, size));
+}
+
+const struct sfu_allocator heap_allocator = { .allocate = allocate,
+					      .release = free };
+
+char *format_text(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+	int length;
+
+	va_start(arguments, format);
+	length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	return or_exit(length < 0 ? NULL : text);
+}
+
+/* The length of the harmless character at @text, or 0. */
+static int harmless_length(const u8 *text)
+{
+	static const u32 smallest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
+	int i, length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
+	u32 code = text[0] & (0x7f >> length);
+
+	if (text[0] < 0x80)
+		return text[0] >= ' ' && text[0] != 0x7f && text[0] != '\\';
+	if (text[0] < 0xc0 || text[0] > 0xf4)
+		return 0;
+	for (i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (text[i] & 0x3f);
+	}
+	/* Surrogates, and the marks that break or reorder a line. */
+	if (code < smallest[length] || code > 0x10ffff ||
+	    (code >= 0xd800 && code <= 0xdfff) ||
+	    (code >= 0x2028 && code <= 0x202e) ||
+	    (code >= 0x2066 && code <= 0x2069))
+		return 0;
+	return length;
+}
+
+char *printable(const char *text)
+{
+	char *result = allocate(4 * strlen(text) + 1), *out = result;
+
+	while (*text) {
+		int length = harmless_length((const u8 *)text);
+
+		if (length)
+			out = mempcpy(out, text, length);
+		else
+			out += sprintf(out, "\\x%02x", (u8)*text);
+		text += length ?: 1;
+	}
+	return result;
+}
+
+void complain(const char *subject, const char *format, ...)
+{
+	char *name = printable(subject ?: ""), message[512];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	fprintf(stderr, "%s: %s%s%s\n", program_invocation_short_name, name,
+		subject ? ": " : "", message);
+	free(name);
+}
+
+bool read_at(int fd, void *to, size_t size, u64 offset)
+{
+	while (size) {
+		ssize_t count = pread(fd, to, size, offset);
+
+		if (!count)
+			errno = ENODATA;
+		if (count <= 0)
+			return false;
+		to = (u8 *)to + count;
+		size -= count;
+		offset += count;
+	}
+	return true;
+}
+
+bool write_all(int fd, const void *from, size_t size)
+{
+	while (size) {
+		ssize_t count = write(fd, from, size);
+
+		if (count < 0)
+			return false;
+		from = (const u8 *)from + count;
+		size -= count;
+	}
+	return true;
+}
+
+int open_regular(int directory, const char *path, struct fault *fault)
+{
+	int fd = openat(directory, path,
+			O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	struct stat status;
+
+	if (fd < 0) {
+		fail_errno(fault);
+		return -1;
+	}
+	if (fstat(fd, &status))
+		fail_errno(fault);
+	else if (!S_ISREG(status.st_mode))
+		fail(fault, S_ISDIR(status.st_mode) ?
+				    "a directory, not a file" :
+				    "not a regular file");
+	else
+		return fd;
+	close(fd);
+	return -1;
+}
+
+bool read_whole(int fd, size_t limit, struct blob *blob, struct fault *fault)
+{
+	struct stat status;
+
+	*blob = (struct blob){ NULL };
+	if (fstat(fd, &status))
+		return fail_errno(fault);
+	if ((u64)status.st_size > limit)
+		return fail(fault, "larger than the limit of %zu MiB",
+			    limit >> 20);
+	blob->size = status.st_size;
+	blob->data = reallocate(NULL, blob->size, 1);
+	if (read_at(fd, blob->data, blob->size, 0))
+		return true;
+	fail_errno(fault);
+	free(blob->data);
+	blob->data = NULL;
+	return false;
+}
+
+bool replacement_begin(struct replacement *file, const char *path, mode_t mode,
+		       struct fault *fault)
+{
+	mode_t mask = umask(0);
+	struct stat status;
+
+	umask(mask);
+	*file = (struct replacement){ .fd = -1 };
+	/* A device or a pipe must be written to, not replaced. */
+	if (!stat(path, &status) && !S_ISREG(status.st_mode)) {
+		file->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+		return file->fd >= 0 || fail_errno(fault);
+	}
+	file->path = realpath(path, NULL) ?: format_text("%s", path);
+	file->temporary = format_text("%s.XXXXXX", file->path);
+	file->fd = mkostemp(file->temporary, O_CLOEXEC);
+	if (file->fd >= 0 && !fchmod(file->fd, mode & ~mask))
+		return true;
+	return replacement_end(file, false, fault);
+}
+
+bool replacement_end(struct replacement *file, bool complete,
+		     struct fault *fault)
+{
+	if (!complete)
+		fail_errno(fault);
+	if (file->fd >= 0 && close(file->fd) && complete)
+		complete = fail_errno(fault);
+	if (complete && file->temporary && rename(file->temporary, file->path))
+		complete = fail_errno(fault);
+	if (!complete && file->temporary && file->fd >= 0)
+		unlink(file->temporary);
+	free(file->temporary);
+	free(file->path);
+	return complete;
+}

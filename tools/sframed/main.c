@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <argp.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cache.h"
+#include "prepared.h"
+#include "sandbox.h"
+#include "server.h"
+
+#define EXIT_USAGE 2
+#define DEFAULT_CACHE "/var/cache/sframe-unwind"
+#define MAX_DEFAULT_JOBS 8
+
+enum { OPTION_CACHE = 256, OPTION_CACHE_MB, OPTION_TABLES, OPTION_TIMEOUT };
+
+struct settings {
+	struct server_options server;
+	const char *cache;
+	u64 cache_mb;
+};
+
+const char *argp_program_version = "sframed " SFU_TOOLS_VERSION;
+
+static const struct argp_option options[] = {
+	{ "cache", OPTION_CACHE, "DIR", 0,
+	  "Keep tables here (" DEFAULT_CACHE ")", 0 },
+	{ "cache-mb", OPTION_CACHE_MB, "N", 0,
+	  "Keep at most N MiB (256; 0 for none)", 0 },
+	{ "tables", OPTION_TABLES, "DIR", 0,
+	  "Look for prepared tables only here", 0 },
+	{ "jobs", 'j', "N", 0,
+	  "Convert N files at once (the CPUs, from 2 to 8)", 0 },
+	{ "timeout", OPTION_TIMEOUT, "SECONDS", 0,
+	  "Give up on a file after this long (120)", 0 },
+	{ "verbose", 'v', NULL, 0, "Log the outcome for each file", 0 },
+	{ NULL },
+};
+
+static u64 parse_number(struct argp_state *state, const char *text,
+			unsigned long least, unsigned long most)
+{
+	char *end;
+	unsigned long number = strtoul(text, &end, 10);
+
+	if (end == text || *end || number < least || number > most)
+		argp_error(state, "expected a number from %lu to %lu", least,
+			   most);
+	return number;
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct settings *settings = state->input;
+
+	if (key == OPTION_CACHE)
+		settings->cache = value;
+	else if (key == OPTION_CACHE_MB)
+		settings->cache_mb = parse_number(state, value, 0, 1 << 20);
+	else if (key == OPTION_TABLES)
+		prepared_use(value);
+	else if (key == 'j')
+		settings->server.jobs = parse_number(state, value, 1, 64);
+	else if (key == OPTION_TIMEOUT)
+		settings->server.timeout_s = parse_number(state, value, 1, 300);
+	else if (key == 'v')
+		settings->server.verbose = true;
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+/* Or the device could become a worker's standard error, and stay open there. */
+static void occupy_standard_streams(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	close(fd);
+}
+
+static int attach(void)
+{
+	const u32 version = SFU_ABI_VERSION;
+	int control = control_open();
+
+	if (control < 0 || !ioctl(control, SFU_IOC_ATTACH, &version))
+		return control;
+	complain(NULL, "%s",
+		 errno == EBUSY ?
+			 "another sframed is running" :
+		 errno == EPROTO ?
+			 "the module is older than sframed; update it" :
+			 strerror(errno));
+	return -1;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct argp parser = {
+		.options = options,
+		.parser = parse_option,
+		.doc = "Make unwind tables for the files that sframe_unwind.ko asks about",
+	};
+	u64 cpus = sfu_max(sysconf(_SC_NPROCESSORS_ONLN), 2);
+	struct settings settings = {
+		.server = { .jobs = sfu_min(cpus, MAX_DEFAULT_JOBS),
+			    .timeout_s = 120 },
+		.cache = DEFAULT_CACHE,
+		.cache_mb = 256,
+	};
+	struct fault fault;
+	int control;
+
+	argp_err_exit_status = EXIT_USAGE;
+	argp_parse(&parser, argc, argv, 0, NULL, &settings);
+	occupy_standard_streams();
+	if (!sandbox_prepare(&fault)) {
+		complain(NULL, "%s", fault.text);
+		return EXIT_FAILURE;
+	}
+	control = attach();
+	if (control < 0)
+		return EXIT_FAILURE;
+	cache_open(settings.cache, settings.cache_mb << 20);
+	return serve(control, &settings.server) ? EXIT_SUCCESS : EXIT_FAILURE;
+}

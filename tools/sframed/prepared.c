@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "prepared.h"
+
+static const char *directories[] = { "/etc/sframe-unwind/tables",
+				     "/usr/lib/sframe-unwind/tables", NULL };
+
+void prepared_use(const char *directory)
+{
+	directories[0] = directory;
+	directories[1] = NULL;
+}
+
+u64 prepared_stamp(void)
+{
+	const char *const *directory;
+	struct stat status;
+	u64 stamp = 0;
+
+	for (directory = directories; *directory; directory++)
+		if (!stat(*directory, &status))
+			stamp = stamp * 31 +
+				status.st_ctim.tv_sec * 1000000000ull +
+				status.st_ctim.tv_nsec;
+	return stamp;
+}
+
+static bool only_root_writes(const struct stat *status)
+{
+	return !status->st_uid && !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static bool is_valid(struct image *image, const struct blob *bytes,
+		     struct fault *fault)
+{
+	const struct sfu_source source = blob_source(bytes);
+	struct sfu_table *table = NULL;
+	struct sfu_sframe sframe;
+	enum sfu_error error = sfu_sframe_open(&sframe, &source, 0);
+
+	if (!error && sframe.arch != image->arch)
+		error = SFU_ERR_FOREIGN;
+	if (!error)
+		error = sfu_table_build(&sframe, image->layout.code,
+					image->layout.nr_code, &heap_allocator,
+					&table);
+	free(table);
+	return !error || fail(fault, "%s", sfu_error_text(error));
+}
+
+static bool read_table(struct image *image, const char *directory, int fd,
+		       struct blob *table, struct fault *fault)
+{
+	struct stat directory_status, status;
+
+	if (stat(directory, &directory_status) || fstat(fd, &status))
+		return fail_errno(fault);
+	if (!only_root_writes(&directory_status) || !only_root_writes(&status))
+		return fail(fault,
+			    "others than root can write it or its directory");
+	if (!read_whole(fd, SFU_MAX_SFRAME_SIZE, table, fault))
+		return false;
+	if (is_valid(image, table, fault))
+		return true;
+	free(table->data);
+	return false;
+}
+
+bool prepared_find(struct image *image, struct blob *table)
+{
+	char build_id[BUILD_ID_TEXT_SIZE];
+	const char *const *directory;
+	struct fault fault;
+	struct stat status;
+	bool found = false;
+
+	if (!image_build_id(image, build_id))
+		return false;
+	for (directory = directories; *directory && !found; directory++) {
+		char *path = format_text("%s/%s.sframe", *directory, build_id);
+		int fd = open_regular(AT_FDCWD, path, &fault);
+
+		found = fd >= 0 &&
+			read_table(image, *directory, fd, table, &fault);
+		if (!found && !stat(path, &status))
+			complain(path, "%s; passing it over", fault.text);
+		if (fd >= 0)
+			close(fd);
+		free(path);
+	}
+	return found;
+}

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "entry.h"
+#include "sandbox.h"
+
+#define NOBODY 65534
+#define MAX_MEMORY (4ull << 30)
+
+static struct blob filter;
+
+static int add_rules(scmp_filter_ctx rules)
+{
+	static const int allowed[] = {
+		SCMP_SYS(brk),	     SCMP_SYS(close),  SCMP_SYS(exit_group),
+		SCMP_SYS(fstat),     SCMP_SYS(lseek),  SCMP_SYS(madvise),
+		SCMP_SYS(mremap),    SCMP_SYS(munmap), SCMP_SYS(newfstatat),
+		SCMP_SYS(pread64),   SCMP_SYS(read),   SCMP_SYS(write),
+		SCMP_SYS(getrandom),
+	};
+	int error = 0;
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(allowed) && !error; i++)
+		error = seccomp_rule_add(rules, SCMP_ACT_ALLOW, allowed[i], 0);
+	return error ?:
+		       seccomp_rule_add(rules, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 1, SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0)) ?:
+		       seccomp_rule_add(rules, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1, SCMP_A1(SCMP_CMP_EQ, F_GETFD)) ?:
+		       seccomp_rule_add(rules, SCMP_ACT_ALLOW, SCMP_SYS(openat),
+					1,
+					SCMP_A2(SCMP_CMP_MASKED_EQ,
+						O_ACCMODE | O_CREAT | O_TRUNC,
+						O_RDONLY));
+}
+
+/* Compiling the filter costs more than converting a small file, so do it once. */
+bool sandbox_prepare(struct fault *fault)
+{
+	/* An error, not death: the C library probes for things it can do without. */
+	scmp_filter_ctx rules = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	int fd = memfd_create("filter", MFD_CLOEXEC);
+	int error = fd < 0 ? -errno : !rules ? -ENOMEM : add_rules(rules);
+	bool done;
+
+	error = error ?: seccomp_export_bpf(rules, fd);
+	done = error ? fail(fault, "cannot make a seccomp filter: %s",
+			    strerror(-error)) :
+		       read_whole(fd, BPF_MAXINSNS * sizeof(struct sock_filter),
+				  &filter, fault);
+	seccomp_release(rules);
+	if (fd >= 0)
+		close(fd);
+	return done;
+}
+
+static int limit(int resource, rlim_t value)
+{
+	struct rlimit now;
+
+	if (getrlimit(resource, &now))
+		return -1;
+	now.rlim_max = sfu_min(now.rlim_max, value);
+	now.rlim_cur = now.rlim_max;
+	return setrlimit(resource, &now);
+}
+
+bool sandbox_enter(int first_closed, struct fault *fault)
+{
+	const struct sock_fprog program = {
+		.len = filter.size / sizeof(struct sock_filter),
+		.filter = (void *)filter.data,
+	};
+
+	/* Not dumpable, so that other processes of "nobody" cannot reach in. */
+	if (close_range(first_closed, ~0u, 0) || limit(RLIMIT_AS, MAX_MEMORY) ||
+	    limit(RLIMIT_FSIZE, ENTRY_MAX_SIZE) || limit(RLIMIT_CORE, 0) ||
+	    setgroups(0, NULL) || setresgid(NOBODY, NOBODY, NOBODY) ||
+	    setresuid(NOBODY, NOBODY, NOBODY) || prctl(PR_SET_DUMPABLE, 0) ||
+	    prctl(PR_SET_PDEATHSIG, SIGKILL) ||
+	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
+		return fail(fault, "cannot confine the worker: %s",
+			    strerror(errno));
+	return true;
+}

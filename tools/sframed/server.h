@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _SFRAMED_SERVER_H
+#define _SFRAMED_SERVER_H
+
+#include "lib/util.h"
+
+struct server_options {
+	u64 jobs, timeout_s;
+	bool verbose;
+};
+
+/* Answers the module's requests until a signal says to stop. */
+bool serve(int control, const struct server_options *options);
+
+#endif /* _SFRAMED_SERVER_H */
