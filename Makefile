@@ -21,7 +21,7 @@ suites := test test-matrix test-steps lint format bench demo
 .PHONY: $(suites)
 $(suites):
 	@HOST='$(if $(filter command line,$(origin HOST)),$(HOST))' \
-		selftests/run.sh $@ $(ONLY)
+		selftests/run.sh $@ '$(ONLY)'
 
 clean:
 	rm -rf build .tmp_* .*.cmd .*.o *.o *.ko *.mod *.mod.c Module.symvers \

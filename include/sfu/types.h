@@ -30,7 +30,9 @@
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define noinline __attribute__((__noinline__))
 #define fallthrough __attribute__((__fallthrough__))
+#ifndef __printf
 #define __printf(a, b) __attribute__((__format__(printf, a, b)))
+#endif
 #ifndef __always_inline
 #define __always_inline inline __attribute__((__always_inline__))
 #endif

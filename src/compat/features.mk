@@ -15,6 +15,8 @@ sfu_features := \
 		include/linux/hrtimer.h) \
 	$(call sfu_has,SFU_HAVE_GET_CTIME,inode_get_ctime\b,include/linux/fs.h) \
 	$(call sfu_has,SFU_HAVE_GET_MTIME,inode_get_mtime\b,include/linux/fs.h) \
+	$(call sfu_has,SFU_HAVE_UNWIND_USER,struct unwind_stacktrace,\
+		include/linux/unwind_user_types.h) \
 	$(call sfu_has,SFU_HAVE_AUPROBE,\*auprobe;,include/linux/uprobes.h) \
 	$(call sfu_has,SFU_HAVE_USER_WORKER,PF_USER_WORKER,include/linux/sched.h)
 

@@ -45,7 +45,7 @@ UNEXPORTED(task_work_add);
 #endif
 
 static bool can_write_samples __ro_after_init;
-static const char *missing __initdata;
+static const char *missing;
 
 unsigned long sfu_symbol_address(const char *name)
 {

@@ -3,7 +3,7 @@
 #ifndef _SFU_UNWIND_USER_H
 #define _SFU_UNWIND_USER_H
 
-#if __has_include(<linux/unwind_user_types.h>)
+#ifdef SFU_HAVE_UNWIND_USER
 #include <linux/unwind_user_types.h>
 #else
 struct unwind_stacktrace {

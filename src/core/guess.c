@@ -21,6 +21,13 @@
 #define ARM64_MOV_X8_SIGRETURN 0xd2801168
 #define ARM64_SVC 0xd4000001
 #define ARM64_MOV_X0_X0 0xaa0003e0
+#define ARM64_PAIR_MASK 0xffc07fff
+#define ARM64_PUSH_RECORD 0xa9807bfd /* stp x29, x30, [sp, #-n]! */
+#define ARM64_STORE_RECORD 0xa9007bfd /* stp x29, x30, [sp, #n] */
+#define ARM64_ADD_FP_SP 0x910003fd
+#define ARM64_SIGN_OR_CHECK_LR 0xd503233f
+#define ARM64_BTI_C 0xd503245f
+#define ARM64_RET 0xd65f03c0
 
 /* Returns false if the code cannot be read. */
 static bool starts_sigreturn(struct sfu_walker *w, u64 address, bool *match)
@@ -91,21 +98,16 @@ static bool is_x86_indirect_call(const u8 *code, u32 size)
  * Go ends each stack with a return address that follows the opening no-op of
  * an aligned function, so that counts as a call.
  */
-static bool follows_call(struct sfu_walker *w, u64 ra)
+static bool ends_in_call(enum sfu_arch arch, const u8 code[8], u64 ra)
 {
-	u8 code[8];
-	u32 size, last;
+	u32 size, last = sfu_le32(code + 4);
 
-	if (!sfu_env_copy(w->env, ra - sizeof(code), code, sizeof(code)))
-		return false;
-	if (sfu_env_arch(w->env) == SFU_ARM64) {
-		last = sfu_le32(code + 4);
+	if (arch == SFU_ARM64)
 		return (last & 0xfc000000) == 0x94000000 ||
 		       (last & 0xfefff000) == 0xd63f0000 ||
 		       (last == ARM64_MOV_X0_X0 && ra % 16 == 4);
-	}
-	for (size = 2; size < sizeof(code); size++)
-		if (is_x86_indirect_call(code + sizeof(code) - size, size))
+	for (size = 2; size < 8; size++)
+		if (is_x86_indirect_call(code + 8 - size, size))
 			return true;
 	return code[3] == 0xe8 || (code[7] == X86_NOP && ra % 16 == 1);
 }
@@ -115,10 +117,35 @@ static bool is_near_above(u64 fp, u64 sp)
 	return !(fp & 7) && fp - sp < NEAR;
 }
 
+/*
+ * The evidence for a record is that it is @near sp, that it is @chained to
+ * another just above, and that its return address follows a call. It takes two.
+ * Runtimes forge return addresses, so JIT code and the first two need no call,
+ * unless the address is aligned like a pointer to a function.
+ */
+static bool is_credible(struct sfu_walker *w, u64 ra, bool near, bool chained)
+{
+	u8 code[8];
+
+	if (!(near || chained) || !sfu_walker_find_code(w, ra))
+		return false;
+	if (near && (!w->code.is_file || (chained && ra % 16)))
+		return true;
+	if (near && returns_to_sigreturn(w, ra))
+		return true;
+	if (ra - w->code.start < sizeof(code) && w->code.size > 1)
+		return false;
+	if (sfu_env_copy(w->env, ra - sizeof(code), code, sizeof(code)))
+		return ends_in_call(sfu_env_arch(w->env), code, ra);
+	/* A child process has none of its code mapped at first. */
+	if (near && !chained && !w->trace->wants_page)
+		w->trace->wants_page = ra - 1;
+	return near && chained;
+}
+
 static bool step_by_record(struct sfu_walker *w)
 {
-	bool arm64 = sfu_env_arch(w->env) == SFU_ARM64;
-	bool near, chained;
+	bool near, arm64 = sfu_env_arch(w->env) == SFU_ARM64;
 	u64 next, ra;
 
 	if (!sfu_walker_load_fp(w) || !w->fp || w->fp & 7)
@@ -132,18 +159,8 @@ static bool step_by_record(struct sfu_walker *w)
 			    !sfu_env_read(w->env, w->fp + 8, &ra))
 		return false;
 	ra = sfu_env_strip(w->env, ra);
-	if (!sfu_walker_find_code(w, ra))
+	if (!is_credible(w, ra, near, is_near_above(next, w->fp + 16)))
 		return false;
-
-	chained = is_near_above(next, w->fp + 16);
-	if (!near) {
-		/* Another stack, as in Go and cgo, or a very large frame. */
-		if (!chained || !follows_call(w, ra))
-			return false;
-	} else if (!chained && w->code.is_file && !follows_call(w, ra) &&
-		   !returns_to_sigreturn(w, ra)) {
-		return false;
-	}
 	sfu_walker_return(w, ra, w->fp + 16);
 	w->fp = next;
 	w->sp_inexact = arm64;
@@ -173,39 +190,48 @@ static int x86_depth_outside_record(struct sfu_walker *w)
 	return code[0] == X86_PUSH_RBP ? 0 : 8;
 }
 
-static bool arm64_is_outside_record(struct sfu_walker *w)
+/* Likewise. Where the depth cannot be told, sp becomes a lower bound. */
+static int arm64_depth_outside_record(struct sfu_walker *w, bool *inexact)
 {
-	u8 code[4];
-	u32 word;
+	u32 before, word;
+	u8 code[8];
 
-	if (!sfu_env_copy(w->env, w->pc, code, sizeof(code)))
-		return false;
-	word = sfu_le32(code);
-	return (word & 0xfe407fff) == 0xa8007bfd || /* stp x29, x30, [sp...] */
-	       (word & 0xffc003ff) == 0x910003fd || /* add x29, sp, #n */
-	       (word & 0xffffff3f) == 0xd503233f || /* pac or aut on lr */
-	       word == 0xd503245f || /* bti c */
-	       word == 0xd65f03c0; /* ret */
+	if (!sfu_env_copy(w->env, w->pc, code + 4, 4))
+		return -1;
+	word = sfu_le32(code + 4);
+	if ((word & ARM64_PAIR_MASK) == ARM64_PUSH_RECORD ||
+	    (word & 0xffffff3f) == ARM64_SIGN_OR_CHECK_LR ||
+	    word == ARM64_BTI_C || word == ARM64_RET)
+		return 0;
+	if ((word & ARM64_PAIR_MASK) != ARM64_STORE_RECORD &&
+	    (word & 0xffc003ff) != ARM64_ADD_FP_SP)
+		return -1;
+	before = sfu_env_copy(w->env, w->pc - 4, code, 4) ? sfu_le32(code) : 0;
+	if ((before & ARM64_PAIR_MASK) == ARM64_PUSH_RECORD)
+		return 8 * (128 - (before >> 15 & 127));
+	*inexact = true;
+	return 0;
 }
 
 /* In a prologue or at a return, fp still belongs to the caller. */
 static bool step_outside_record(struct sfu_walker *w)
 {
 	struct sfu_rule rule;
+	bool inexact = false;
 	int depth;
 
-	if (sfu_env_arch(w->env) == SFU_X86_64)
-		depth = sfu_env_at_entry(w->env, w->pc) ?
-				0 :
-				x86_depth_outside_record(w);
+	if (sfu_env_arch(w->env) == SFU_ARM64)
+		depth = arm64_depth_outside_record(w, &inexact);
+	else if (sfu_env_at_entry(w->env, w->pc))
+		depth = 0;
 	else
-		depth = arm64_is_outside_record(w) ? 0 : -1;
+		depth = x86_depth_outside_record(w);
 	if (depth < 0)
 		return false;
 	rule = sfu_plain_rule(sfu_env_arch(w->env), depth);
 	if (sfu_step_by_rule(w, &rule) != SFU_GO_ON)
 		return false;
-	w->sp_inexact = sfu_env_arch(w->env) == SFU_ARM64;
+	w->sp_inexact = inexact;
 	return true;
 }
 

@@ -70,8 +70,8 @@ static enum sfu_end locate(struct sfu_walker *w,
 
 /*
  * An AArch64 frame record does not say where its frame ends. If this function
- * has a record too, fp points at it and gives the CFA. If not, the best there
- * is is to take it that the callee's record was at the top of its frame.
+ * has a record too, fp points at it and gives the CFA. If not, all that is
+ * left is to assume that the callee's record was at the top of its frame.
  */
 static enum sfu_end recover_sp(struct sfu_walker *w, const struct sfu_rule *rule)
 {

@@ -186,8 +186,7 @@ static noinline enum sfu_end step_fully(struct sfu_walker *w)
 			end = find_rule(w, &rule);
 		else if (trace->nr_frames)
 			return SFU_END_BAD_ADDRESS;
-		else
-			may_guess = false;
+		may_guess = !w->interrupted;
 	}
 	if (end == SFU_END_BAD_ADDRESS && !w->interrupted)
 		return w->pc ? end : SFU_END_CHAIN;
@@ -195,6 +194,10 @@ static noinline enum sfu_end step_fully(struct sfu_walker *w)
 		return SFU_END_DEPTH;
 	trace->frames[trace->nr_frames++] = w->pc;
 
+	/* No call returns into a leaf: pc is the start of what follows it. */
+	if (rule.kind == SFU_RULE_FRAME && rule.ra.base == SFU_BASE_SAME &&
+	    !w->interrupted && sfu_at_signal_trampoline(w))
+		return sfu_step_over_signal(w);
 	if (rule.kind == SFU_RULE_FRAME)
 		return sfu_step_by_rule(w, &rule);
 	if (rule.kind == SFU_RULE_OUTERMOST)

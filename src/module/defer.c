@@ -16,6 +16,7 @@
 
 #include "compat/symbols.h"
 #include "defer.h"
+#include "leaf.h"
 #include "sample.h"
 #include "stats.h"
 
@@ -30,7 +31,7 @@ struct slot {
 	int state;
 	int cpu;
 	bool queued; /* as task_work */
-	bool from_nmi, nested;
+	bool from_nmi, nested, marks_leaf;
 	struct task_struct *task;
 	struct perf_event *event; /* the one that owns the ring */
 	u64 exec_id;
@@ -168,6 +169,8 @@ static void finish(struct callback_head *work)
 	if (trace.frames)
 		sfu_sample_patiently(&slot->regs, &trace,
 				     jiffies + nsecs_to_jiffies(left_ns));
+	if (slot->marks_leaf)
+		sfu_mark_leaf_caller(trace.frames, trace.nr_frames, &slot->regs);
 	/* Pairs with give_up(). A CPU gives up on all before it goes offline. */
 	if (smp_load_acquire(&slot->state) == HELD)
 		smp_call_function_single(slot->cpu, write_result, &result, 1);
@@ -321,6 +324,7 @@ static bool fill(struct slot *slot, struct perf_event *event,
 	slot->cpu = smp_processor_id();
 	slot->from_nmi = in_nmi();
 	slot->nested = atomic_read(finishing_count(false));
+	slot->marks_leaf = sfu_perf_adds_leaf_caller(event);
 	slot->queued = false;
 	slot->deadline = ktime_get_mono_fast_ns() +
 			 (u64)READ_ONCE(sfu_params.defer_ms) * NSEC_PER_MSEC;
@@ -471,10 +475,11 @@ bool sfu_defer_release(void)
 
 		if (!shelf->slots)
 			continue;
-		for_each_slot(slot, shelf)
-			if (smp_load_acquire(&slot->state) !=
-			    FREE) /* free_slot() */
+		for_each_slot(slot, shelf) {
+			/* Pairs with free_slot(). */
+			if (smp_load_acquire(&slot->state) != FREE)
 				return false;
+		}
 		kvfree(shelf->slots);
 		shelf->slots = NULL;
 	}

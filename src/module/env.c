@@ -157,7 +157,8 @@ bool sfu_env_probed_return(struct sfu_env *env, struct sfu_probed_return *r)
 
 bool sfu_env_restorer(struct sfu_env *env, u64 pc)
 {
-	const struct sighand_struct *handlers = READ_ONCE(current->sighand);
+	const struct sighand_struct *handlers =
+		sfu_dereference(current->sighand);
 	u64 vdso = (__force u64)current->mm->context.vdso;
 	int i;
 

@@ -133,8 +133,7 @@ void sfu_file_name(struct sfu_file *file, struct file *mapped)
 
 	if (!buffer)
 		return;
-	path = mapped ? file_path(mapped, buffer, PATH_MAX) :
-			strcpy(buffer, "[vdso]");
+	path = mapped ? file_path(mapped, buffer, PATH_MAX) : "[vdso]";
 	mutex_lock(&sfu_files_lock);
 	if (!IS_ERR(path) && !file->name) {
 		/* The end of a long path says more than its start. */

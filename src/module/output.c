@@ -2,8 +2,9 @@
 #include "compat/hook.h"
 #include "compat/symbols.h"
 #include "defer.h"
-#include "module.h"
+#include "leaf.h"
 #include "output.h"
+#include "sample.h"
 
 DEFINE_PER_CPU(bool, sfu_last_walk_curable);
 
@@ -44,6 +45,26 @@ SFU_HANDLER(on_free)
 		sfu_defer_flush(event, false);
 }
 
+SFU_HANDLER(on_sample)
+{
+	struct perf_sample_data *data = (void *)sfu_hook_argument(fregs, 2);
+	struct perf_callchain_entry *chain;
+	u32 i;
+
+	if (!sfu_perf_adds_leaf_caller((void *)sfu_hook_argument(fregs, 3)) ||
+	    !data->regs_user.regs || !sfu_can_walk(data->regs_user.regs))
+		return;
+	chain = data->callchain;
+	for (i = 0; i < chain->nr; i++)
+		if (chain->ip[i] == PERF_CONTEXT_USER)
+			sfu_mark_leaf_caller(chain->ip + i + 1,
+					     chain->nr - i - 1,
+					     data->regs_user.regs);
+}
+
+static struct sfu_hook leaf_hook = { .function = "perf_output_sample",
+				     .handler = on_sample };
+
 /* No sample is held unless we see its event end. */
 static struct sfu_hook watchers[] = {
 	{ .function = "_free_event", .handler = on_free },
@@ -54,22 +75,30 @@ static struct sfu_hook writer = { .function = "perf_event_output_forward",
 				  .handler = on_output,
 				  .redirects = true };
 
+static void stop_deferring(void)
+{
+	sfu_hooks_disable(&writer, 1);
+	sfu_defer_stop();
+	sfu_hooks_disable(watchers, ARRAY_SIZE(watchers));
+}
+
 void sfu_output_start(void)
 {
+	if (leaf_hook.prepared)
+		sfu_hooks_enable(&leaf_hook, 1);
 	if (!writer.prepared)
 		return;
 	if (sfu_defer_start() ||
 	    sfu_hooks_enable(watchers, ARRAY_SIZE(watchers)) ||
 	    sfu_hooks_enable(&writer, 1))
-		sfu_output_stop();
+		stop_deferring();
 	sfu_feature_set(SFU_FEATURE_DEFERRAL, writer.enabled);
 }
 
 void sfu_output_stop(void)
 {
-	sfu_hooks_disable(&writer, 1);
-	sfu_defer_stop();
-	sfu_hooks_disable(watchers, ARRAY_SIZE(watchers));
+	stop_deferring();
+	sfu_hooks_disable(&leaf_hook, 1);
 }
 
 bool sfu_output_release(void)
@@ -84,10 +113,13 @@ void __init sfu_output_init(void)
 			!sfu_hooks_prepare(&writer, 1);
 
 	sfu_feature_set(SFU_FEATURE_DEFERRAL, possible);
+	if (IS_ENABLED(CONFIG_ARM64))
+		sfu_hooks_prepare(&leaf_hook, 1);
 }
 
 void sfu_output_exit(void)
 {
+	sfu_hooks_release(&leaf_hook, 1);
 	sfu_hooks_release(&writer, 1);
 	sfu_hooks_release(watchers, ARRAY_SIZE(watchers));
 	WARN_ON(!sfu_defer_release());

@@ -5,6 +5,7 @@
 #include <linux/string.h>
 
 #include "budget.h"
+#include "demand.h"
 #include "request.h"
 #include "stats.h"
 #include "track.h"
@@ -385,6 +386,8 @@ int sfu_table_load(struct sfu_load *load)
 	}
 	mutex_unlock(&sfu_files_lock);
 	sfu_file_put(file);
+	/* While idle, nothing else would come to free an unused record. */
+	sfu_demand_poke();
 out:
 	fput(opened);
 	return err;

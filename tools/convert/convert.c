@@ -12,6 +12,8 @@ struct converter {
 	struct image *image;
 	struct conversion *conversion;
 	struct encoder *encoder;
+	VECTOR(struct sfu_segment) code;
+	struct flow *flow;
 	bool is_go;
 	bool reading_go; /* the Go linker's own CFI */
 	struct draft held; /* until the function after it is known */
@@ -115,13 +117,53 @@ static void read_native(struct converter *c)
 	free(section.bytes.data);
 }
 
+/* Calls @search for the parts of the code that no sealed function covers. */
+static void search_gaps(struct converter *c,
+			void (*search)(struct converter *c, u64 start, u64 end))
+{
+	/* Smaller gaps are padding, and not worth a read. */
+	u32 smallest = c->image->arch == SFU_X86_64 ? 16 : 12;
+	const struct encoder *encoder = c->encoder;
+	const struct sfu_segment *range;
+
+	vector_for_each(range, &c->code) {
+		u64 at = range->address, end = at + range->size;
+		const struct encoder_entry *first = encoder_search(encoder, at);
+		size_t i = first ? (size_t)(first - encoder->index.items) :
+				   SIZE_MAX;
+
+		while (at < end) {
+			struct encoder_entry next = { end, 0, 0 };
+
+			if (i < encoder->nr_sealed &&
+			    encoder->index.items[i].start < end)
+				next = encoder->index.items[i++];
+			if (next.start > at &&
+			    (next.start - at >= smallest || next.start == end))
+				search(c, at, next.start);
+			at = next.start + next.size;
+		}
+	}
+}
+
+static void search_for_stubs(struct converter *c, u64 start, u64 end)
+{
+	stubs_search(c->image, c->encoder, start, end);
+}
+
+static void search_for_functions(struct converter *c, u64 start, u64 end)
+{
+	flow_search(c->flow, start, end);
+}
+
+/* Go code is left to the frame pointer; see mend_go_function(). */
 static void analyse_code(struct converter *c)
 {
-	struct flow *flow = flow_create(c->image, c->encoder);
-
-	/* Go code is for the frame pointer; see mend_go_function(). */
-	entries_find(c->image, !c->is_go, flow);
-	flow_finish(flow);
+	c->flow = flow_create(c->image, c->encoder);
+	entries_find(c->image, !c->is_go, c->flow);
+	if (!c->is_go)
+		search_gaps(c, search_for_functions);
+	flow_finish(c->flow);
 }
 
 static void read_source(struct converter *c, enum convert_source source)
@@ -129,7 +171,7 @@ static void read_source(struct converter *c, enum convert_source source)
 	if (source == CONVERT_EH_FRAME || source == CONVERT_DEBUG_FRAME)
 		read_cfi(c, source == CONVERT_DEBUG_FRAME);
 	else if (source == CONVERT_STUBS)
-		stubs_find(c->image, c->encoder);
+		search_gaps(c, search_for_stubs);
 	else if (source == CONVERT_SFRAME)
 		read_native(c);
 	else
@@ -148,21 +190,32 @@ static bool has_code(struct image *image)
 }
 
 /* An executable segment may hold constants too; only sections can tell. */
-static u64 count_code(struct image *image)
+static void list_code(struct converter *c)
 {
-	u64 in_sections = 0, in_segments = 0;
+	const struct sfu_layout *layout = &c->image->layout;
+	const struct sfu_segment *range;
 	Elf_Scn *section = NULL;
+	u64 total = 0;
 	GElf_Shdr header;
 	u32 i;
 
-	while ((section = elf_nextscn(image->elf, section)))
-		if (gelf_getshdr(section, &header) &&
-		    header.sh_flags & SHF_EXECINSTR &&
-		    image_is_code(image, header.sh_addr, header.sh_size))
-			in_sections += header.sh_size;
-	for (i = 0; i < image->layout.nr_code; i++)
-		in_segments += image->layout.code[i].size;
-	return in_sections ?: in_segments;
+	while ((section = elf_nextscn(c->image->elf, section))) {
+		if (!gelf_getshdr(section, &header) ||
+		    !(header.sh_flags & SHF_EXECINSTR) ||
+		    !image_is_code(c->image, header.sh_addr, header.sh_size))
+			continue;
+		vector_add(&c->code, (struct sfu_segment){ header.sh_addr, 0,
+							   header.sh_size });
+		total += header.sh_size;
+	}
+	/* More than the file holds: the sections overlap, and cannot be trusted. */
+	if (total > c->image->size || !total) {
+		c->code.count = 0;
+		for (i = 0; i < layout->nr_code; i++)
+			vector_add(&c->code, layout->code[i]);
+	}
+	vector_for_each(range, &c->code)
+		c->conversion->code_bytes += range->size;
 }
 
 static bool is_truncated(struct image *image)
@@ -193,11 +246,12 @@ bool convert(struct image *image, struct conversion *conversion,
 		return fail(fault, "a truncated ELF file");
 	if (!has_code(image))
 		return fail(fault, "the file holds no code");
-	conversion->code_bytes = count_code(image);
+	list_code(&c);
 	c.is_go = image_find_section(image, ".go.buildinfo", &header);
 	for (i = 0; i < nr_sources; i++)
 		read_source(&c, i);
 	free(c.held.rows.items);
+	free(c.code.items);
 
 	if (encoder_size(c.encoder) > SFU_MAX_SFRAME_SIZE)
 		return fail(fault, "its table would exceed the limit of %u MiB",

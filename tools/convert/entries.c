@@ -93,7 +93,8 @@ void entries_find(struct image *image, bool with_symbols, struct flow *flow)
 	add_array(image, ".init_array", DT_INIT_ARRAY, DT_INIT_ARRAYSZ, flow);
 	add_array(image, ".fini_array", DT_FINI_ARRAY, DT_FINI_ARRAYSZ, flow);
 	if (with_symbols)
-		image_for_each_function(image, false, add_symbol, flow);
+		image_visit_functions(image, (struct symbol_visitor){
+						     add_symbol, flow });
 	if (is_startable(image))
 		flow_add_outermost(flow, image->header.e_entry);
 }

@@ -32,7 +32,8 @@ struct flow_effect {
 		FLOW_BRANCH,
 		FLOW_JUMP,
 		FLOW_RETURN,
-		FLOW_STOP, /* a trap, or a jump to somewhere unknown */
+		FLOW_COMPUTED_JUMP,
+		FLOW_TRAP,
 	} kind;
 	u32 size;
 	u64 target; /* or 0 */
@@ -46,6 +47,8 @@ struct flow_effect flow_step(struct image *image, u64 address,
 struct flow *flow_create(struct image *image, struct encoder *encoder);
 void flow_add_entry(struct flow *flow, u64 entry);
 void flow_add_outermost(struct flow *flow, u64 entry);
+/* Looks for functions that nothing names. */
+void flow_search(struct flow *flow, u64 start, u64 end);
 void flow_finish(struct flow *flow);
 
 /* For the two decoders. */

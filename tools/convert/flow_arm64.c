@@ -136,12 +136,12 @@ static struct flow_effect branch(struct flow_state *state, u32 word, u64 address
 						 14 :
 						 19);
 	} else if ((word & 0xfe000000) == 0xd6000000) {
-		static const int kinds[4] = { FLOW_STOP, FLOW_CALL, FLOW_RETURN,
-					      FLOW_UNKNOWN };
+		static const int kinds[4] = { FLOW_COMPUTED_JUMP, FLOW_CALL,
+					      FLOW_RETURN, FLOW_UNKNOWN };
 
 		effect.kind = kinds[field(word, 21, 2)];
 	} else if ((word & 0xffe0001f) == 0xd4200000) { /* brk */
-		effect.kind = FLOW_STOP;
+		effect.kind = FLOW_TRAP;
 	} else if (word == NOP) {
 		effect.kind = FLOW_PADDING;
 	} else if ((word & 0xffe00000) == 0xd5200000) { /* mrs */
@@ -159,7 +159,7 @@ struct flow_effect flow_step_arm64(u32 word, u64 address,
 
 	/* A signal trampoline is no function, and SVE can move sp in its own ways. */
 	if (word == MOV_X8_SIGRETURN || group < 4)
-		return (struct flow_effect){ word ? FLOW_UNKNOWN : FLOW_STOP, 4,
+		return (struct flow_effect){ word ? FLOW_UNKNOWN : FLOW_TRAP, 4,
 					     0 };
 	if ((group & 0xe) == 0xa)
 		return branch(state, word, address);

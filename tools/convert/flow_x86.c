@@ -315,9 +315,10 @@ static void track_writes(const struct instruction *insn,
 static int apply_group_ff(const struct instruction *insn,
 			  struct flow_state *state)
 {
-	static const int kinds[8] = { FLOW_NEXT,    FLOW_NEXT,	 FLOW_CALL,
-				      FLOW_UNKNOWN, FLOW_STOP,	 FLOW_UNKNOWN,
-				      FLOW_NEXT,    FLOW_UNKNOWN };
+	static const int kinds[8] = { FLOW_NEXT,	  FLOW_NEXT,
+				      FLOW_CALL,	  FLOW_UNKNOWN,
+				      FLOW_COMPUTED_JUMP, FLOW_UNKNOWN,
+				      FLOW_NEXT,	  FLOW_UNKNOWN };
 	u8 operation = insn->reg & 7;
 
 	if (operation < 2)
@@ -365,7 +366,7 @@ static int apply(const struct instruction *insn, struct flow_state *state)
 	case 0xcc:
 	case 0xf4:
 	case 0x10b:
-		return FLOW_STOP;
+		return FLOW_TRAP;
 	case 0xff:
 		return apply_group_ff(insn, state);
 	case 0x90:

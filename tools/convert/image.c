@@ -333,10 +333,7 @@ bool image_build_id(struct image *image, char text[BUILD_ID_TEXT_SIZE])
 }
 
 /* In pieces, since libelf would keep all of a large table in memory. */
-void image_for_each_function(struct image *image, bool with_names,
-			     void (*visit)(void *context, const GElf_Sym *symbol,
-					   const char *name),
-			     void *context)
+void image_visit_functions(struct image *image, struct symbol_visitor visitor)
 {
 	GElf_Sym symbols[SYMBOLS_PER_READ], *symbol;
 	u64 done, count, total;
@@ -358,11 +355,12 @@ void image_for_each_function(struct image *image, bool with_names,
 			if ((type != STT_FUNC && type != STT_GNU_IFUNC) ||
 			    symbol->st_shndx == SHN_UNDEF)
 				continue;
-			visit(context, symbol,
-			      with_names ?
-				      elf_strptr(image->elf, header.sh_link,
-						 symbol->st_name) :
-				      NULL);
+			visitor.visit(visitor.context, symbol,
+				      visitor.with_names ?
+					      elf_strptr(image->elf,
+							 header.sh_link,
+							 symbol->st_name) :
+					      NULL);
 		}
 	}
 }

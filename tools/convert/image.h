@@ -58,10 +58,13 @@ bool image_load_sframe(struct image *image, struct section *section);
 bool image_dynamic_tag(struct image *image, s64 tag, u64 *value);
 bool image_build_id(struct image *image, char text[BUILD_ID_TEXT_SIZE]);
 
-/* Calls @visit for each function symbol. The name lasts as long as the image. */
-void image_for_each_function(struct image *image, bool with_names,
-			     void (*visit)(void *context, const GElf_Sym *symbol,
-					   const char *name),
-			     void *context);
+struct symbol_visitor {
+	/* The name lasts as long as the image. */
+	void (*visit)(void *context, const GElf_Sym *symbol, const char *name);
+	void *context;
+	bool with_names;
+};
+
+void image_visit_functions(struct image *image, struct symbol_visitor visitor);
 
 #endif /* _CONVERT_IMAGE_H */

@@ -78,12 +78,47 @@ static void mend_lazy_resolver(struct draft *draft)
 	}
 }
 
+/*
+ * glibc's AArch64 _Fork() parks x30 in a register around a helper's call, and
+ * says that the return address is there, though x30 no longer held it. A return
+ * address that is in the same slot before and after has never left it.
+ */
+static void mend_parked_lr(struct draft *draft)
+{
+	size_t i;
+
+	for (i = 1; i + 1 < draft->rows.count; i++) {
+		struct sfu_row *row = &draft->rows.items[i];
+		struct sfu_rule mended = row->rule;
+
+		mended.ra = row[-1].rule.ra;
+		if (row->rule.ra.base == SFU_BASE_REGISTER &&
+		    sfu_is_saved(&mended.ra) &&
+		    sfu_rule_equal(&mended, &row[-1].rule) &&
+		    sfu_rule_equal(&mended, &row[1].rule))
+			row->rule = mended;
+	}
+}
+
+/* glibc's AArch64 roots say that they are such only after their landing pad. */
+static void mend_late_root(struct draft *draft)
+{
+	struct sfu_row *rows = draft->rows.items;
+
+	if (draft->rows.count > 1 && rows[1].start == 4 &&
+	    rows[1].rule.kind == SFU_RULE_OUTERMOST)
+		rows[0].rule = rows[1].rule;
+}
+
 void mend_function(struct image *image, struct draft *draft)
 {
-	if (image->arch == SFU_X86_64)
+	if (image->arch == SFU_X86_64) {
 		mend_drap_epilogue(image, draft);
-	else if (!draft->signal)
+	} else if (!draft->signal) {
 		mend_lazy_resolver(draft);
+		mend_parked_lr(draft);
+		mend_late_root(draft);
+	}
 }
 
 /* The address after a system call whose result is tested at once, or 0. */

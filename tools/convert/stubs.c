@@ -15,7 +15,6 @@
 #define PUSH_R11 0x41, 0x53
 
 #define MAX_STUB_SIZE 32
-#define MIN_GAP 12 /* smaller ones are padding, and not worth a read */
 
 struct x86_stub {
 	u8 size; /* with padding */
@@ -153,8 +152,8 @@ static bool extend(struct draft *run, const struct draft *stub)
 	return true;
 }
 
-static void search_gap(struct image *image, struct encoder *encoder, u64 start,
-		       u64 end)
+void stubs_search(struct image *image, struct encoder *encoder, u64 start,
+		  u64 end)
 {
 	u32 alignment = image->arch == SFU_X86_64 ? 8 : 4;
 	struct draft run = { 0 }, stub = { 0 }, spare;
@@ -183,34 +182,4 @@ static void search_gap(struct image *image, struct encoder *encoder, u64 start,
 	encoder_add(encoder, &run);
 	free(run.rows.items);
 	free(stub.rows.items);
-}
-
-static void search_segment(struct image *image, struct encoder *encoder,
-			   const struct sfu_segment *segment)
-{
-	const struct encoder_entry *first =
-		encoder_search(encoder, segment->address);
-	size_t i = first ? (size_t)(first - encoder->index.items) :
-			   encoder->nr_sealed;
-	u64 at = segment->address, end = at + segment->size;
-	u32 min_gap = image->arch == SFU_X86_64 ? 16 : MIN_GAP;
-
-	while (at < end) {
-		struct encoder_entry next = { end, 0, 0 };
-
-		if (i < encoder->nr_sealed &&
-		    encoder->index.items[i].start < end)
-			next = encoder->index.items[i++];
-		if (next.start > at && next.start - at >= min_gap)
-			search_gap(image, encoder, at, next.start);
-		at = next.start + next.size;
-	}
-}
-
-void stubs_find(struct image *image, struct encoder *encoder)
-{
-	u32 i;
-
-	for (i = 0; i < image->layout.nr_code; i++)
-		search_segment(image, encoder, &image->layout.code[i]);
 }

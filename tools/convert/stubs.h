@@ -6,7 +6,7 @@
 #include "encoder.h"
 #include "image.h"
 
-/* Looks wherever the sealed functions leave a gap. */
-void stubs_find(struct image *image, struct encoder *encoder);
+void stubs_search(struct image *image, struct encoder *encoder, u64 start,
+		  u64 end);
 
 #endif /* _CONVERT_STUBS_H */

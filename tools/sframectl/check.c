@@ -194,7 +194,9 @@ static void compare(struct checker *checker)
 {
 	const struct encoder_entry *function;
 
-	image_for_each_function(checker->image, true, add_symbol, checker);
+	image_visit_functions(checker->image,
+			      (struct symbol_visitor){ add_symbol, checker,
+						       true });
 	if (checker->symbols.count)
 		qsort(checker->symbols.items, checker->symbols.count,
 		      sizeof(struct symbol), compare_symbols);

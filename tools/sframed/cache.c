@@ -81,7 +81,7 @@ void cache_open(const char *directory, u64 limit)
 		complain(directory, "%s; running without a cache",
 			 strerror(errno));
 	} else if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
-		   status.st_mode & (S_IWGRP | S_IWOTH)) {
+		   status.st_mode & 0022) {
 		complain(
 			directory,
 			"not a directory that only we can write; running without a cache");

@@ -14,6 +14,7 @@
 
 /* Nothing that may be installed later could improve on it. */
 #define ENTRY_FINAL 0x1
+#define ENTRY_PREPARED 0x2 /* such an entry is never stored */
 
 /* All that the outcome depends on. */
 struct entry_key {

@@ -6,8 +6,8 @@
 
 #include "prepared.h"
 
-static const char *directories[] = { "/etc/sframe-unwind/tables",
-				     "/usr/lib/sframe-unwind/tables", NULL };
+static const char *directories[3] = { "/etc/sframe-unwind/tables",
+				      "/usr/lib/sframe-unwind/tables", NULL };
 
 void prepared_use(const char *directory)
 {
@@ -31,7 +31,7 @@ u64 prepared_stamp(void)
 
 static bool only_root_writes(const struct stat *status)
 {
-	return !status->st_uid && !(status->st_mode & (S_IWGRP | S_IWOTH));
+	return !status->st_uid && !(status->st_mode & 0022);
 }
 
 static bool is_valid(struct image *image, const struct blob *bytes,

@@ -134,7 +134,8 @@ static void finish_job(struct server *server, struct job *job, int status)
 		   !read_whole(job->result, ENTRY_MAX_SIZE, &entry, &fault) ||
 		   !entry_parse(&entry, &job->key, &reply, &flags)) {
 		give_up(server, job, "the worker failed");
-	} else if (answer(server, job, &reply, "converted") &&
+	} else if (answer(server, job, &reply,
+			  flags & ENTRY_PREPARED ? "prepared" : "converted") &&
 		   job->request.flags & SFU_FILE_STABLE &&
 		   flags & ENTRY_FINAL) {
 		cache_write(&job->key, &entry);

@@ -23,7 +23,8 @@ static struct blob make_entry(struct image *image, const struct entry_key *key)
 	bool final;
 
 	if (prepared_find(image, &table))
-		return entry_make(key, 0, &image->layout, &table, NULL);
+		return entry_make(key, ENTRY_PREPARED, &image->layout, &table,
+				  NULL);
 	if (!convert(image, &conversion, &fault))
 		return entry_make(key, 0, NULL, NULL, fault.text);
 	final = encoder_covered(&conversion.encoder) * 100 >=
