@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# Builds the tests for ARCH into build/ARCH. Runs in the build root, from the top:
+#   make -f selftests/Makefile ARCH=arm64 install
+
+ARCH ?= x86_64
+triple := $(if $(filter arm64,$(ARCH)),aarch64,x86_64)-linux-gnu
+CROSS_COMPILE := $(triple)-
+OUT := build/$(ARCH)$(if $(SANITIZE),-sanitize)
+WERROR := 1
+kselftest := /cache/source/tools/testing/selftests
+CPPFLAGS := -Iselftests/lib -isystem $(kselftest)
+ifdef SANITIZE
+CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+endif
+Q := @
+say := @:
+
+include tools/tools.mk
+bin := $(OUT)/install/bin
+programs := $(OUT)/install/programs
+
+walker_objects := $(call objects_of,$(patsubst %,src/core/%.c,end guess step walk))
+test_objects := $(converter_objects) $(walker_objects) \
+	$(call objects_of,selftests/lib/*.c)
+
+# test_program NAME, SOURCES, LIBRARIES
+define test_program
+test_programs += $(bin)/$(1)
+$(bin)/$(1): $(call objects_of,$(2)) $(test_objects)
+	@mkdir -p $$(@D)
+	$$(CC) $$(CFLAGS) -o $$@ $$^ $(3) $(converter_libraries)
+endef
+
+$(eval $(call test_program,judge,selftests/judge/*.c,-ldw))
+$(eval $(call test_program,whole,selftests/guest/whole.c,-ldw))
+$(eval $(call test_program,held,selftests/guest/held.c))
+$(eval $(call test_program,probes,selftests/guest/probes.c))
+$(eval $(call test_program,same_spot,selftests/guest/same_spot.c,-lbpf))
+$(OUT)/selftests/guest/%.o: CFLAGS += -fomit-frame-pointer
+
+guest_programs := $(test_programs)
+$(eval $(call test_program,oracle,selftests/native/oracle.c,-ldw))
+$(eval $(call test_program,unit,selftests/unit/unit.c tools/sframed/entry.c))
+# The kernel's harness is not written for these.
+$(OUT)/selftests/unit/unit.o: CPPFLAGS += -Wno-sign-compare
+
+$(eval $(call test_program,build_table,selftests/bench/build_table.c))
+$(eval $(call test_program,peak_memory,selftests/bench/peak_memory.c))
+
+$(bin)/cost: variant := -fomit-frame-pointer
+$(bin)/cost-sframe: variant := -fomit-frame-pointer -Wa,--gsframe
+$(bin)/cost-fp: variant := -fno-omit-frame-pointer
+costs := $(addprefix $(bin)/,cost cost-sframe cost-fp)
+$(costs): selftests/bench/cost.c selftests/lib/sampler.c
+	$(CC) $(filter-out -M%,$(tool_cflags)) $(variant) -o $@ $^
+
+$(bin)/rivals.so: selftests/bench/rivals.c \
+		$(patsubst $(OUT)/%.o,%.c,$(test_objects)) $(wildcard include/sfu/*.h)
+	$(CC) $(filter-out -M%,$(tool_cflags)) -shared -fPIC -Wl,-Bsymbolic -o $@ \
+		$(filter %.c,$^) -ldw $(converter_libraries)
+
+$(bin)/%.bpf.o: selftests/guest/%.bpf.c selftests/guest/%.h
+	@mkdir -p $(@D)
+	clang --target=bpf -O2 -g -Wall -Werror -I/usr/include/$(triple) -c -o $@ $<
+
+$(bin)/sframe%: $(OUT)/sframe%
+	install -D $< $@
+
+include selftests/programs/programs.mk
+
+# The layout that the kernel's run_kselftest.sh expects.
+.PHONY: install benchmarks sanitized scripts
+install: scripts $(bin)/sframectl $(bin)/sframed $(bin)/same_spot.bpf.o \
+	$(guest_programs) $(fixtures)
+benchmarks: install $(costs) $(if $(filter x86_64,$(ARCH)),\
+	$(addprefix $(bin)/,build_table peak_memory rivals.so))
+sanitized: $(addprefix $(bin)/,sframectl sframed oracle unit)
+
+scripts:
+	mkdir -p $(OUT)/install
+	cp -r $(kselftest)/run_kselftest.sh $(kselftest)/kselftest $(OUT)/install
+	cd selftests && cp --parents lib/*.sh guest/*.sh native/*.sh bench/*.sh \
+		demo/*.sh ../$(OUT)/install
+	cd $(OUT)/install && ls guest/*.sh native/*.sh | tr / : >kselftest-list.txt
+	for suite in guest native; do \
+		echo timeout=1500 >$(OUT)/install/$$suite/settings; \
+	done

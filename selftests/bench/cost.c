@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Prints the cost of one operation, in a guest whose nanoseconds are instructions.
+ *
+ *   cost sample FRAMES [MAPPINGS [LIBRARY]]   a sample, FRAMES deep (0: no stack)
+ *   cost hostile                              the same, on the worst stack
+ *   cost program STACKS COMMAND...            a timer sample of a real program
+ *   cost spawn | map | map-code | open
+ */
+#include <dlfcn.h>
+#include <err.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "../programs/marks.h"
+#include "sampler.h"
+
+#define RING_SIZE (256 << 10)
+#define CALLS 2000
+#define BASE_FRAMES 6 /* measure(), sample(), main() and the C library's */
+#define PERIOD_NS 20000
+
+static bool with_stack = true;
+
+static double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1e9 + time.tv_nsec;
+}
+
+/* Tied to a CPU, as perf record's are, so that the deferral hook counts too. */
+static int open_unread(struct perf_event_attr attr, pid_t pid)
+{
+	int fd;
+
+	if (!with_stack)
+		attr.sample_type &= ~PERF_SAMPLE_CALLCHAIN;
+	fd = syscall(SYS_perf_event_open, &attr, pid, 0, -1,
+		     PERF_FLAG_FD_CLOEXEC);
+	if (mmap(NULL, RING_SIZE + getpagesize(), PROT_READ, MAP_SHARED, fd,
+		 0) == MAP_FAILED)
+		err(1, "opening an event");
+	return fd;
+}
+
+static KEEP void measure(void)
+{
+	struct perf_event_attr attr =
+		sampler_tracepoint("syscalls/sys_enter_getppid");
+	static struct sample first;
+	struct sampler sampler;
+	double start;
+	int i;
+
+	sampler_open(&sampler, attr, 0, 0, RING_SIZE);
+	traced_call();
+	sampler_next(&sampler, &first);
+	open_unread(attr, 0);
+	sampler_close(&sampler);
+	start = now();
+	for (i = 0; i < CALLS; i++)
+		traced_call();
+	printf("%.0f %u\n", (now() - start) / CALLS, first.stack.count);
+}
+
+static void (*const links[128])(int left);
+
+/* Distinct functions, with frames of many sizes and registers to save. */
+#define LINK(n)                                            \
+	static KEEP void link_##n(int left)                \
+	{                                                  \
+		char buffer[16 + 16 * (n % 23)];           \
+		int kept = left * n, also = left ^ n;      \
+                                                           \
+		USE(buffer);                               \
+		asm("" : "+r"(kept), "+r"(also));          \
+		if (left)                                  \
+			links[left - 1](left - 1);         \
+		else                                       \
+			measure();                         \
+		asm volatile("" : : "r"(kept), "r"(also)); \
+	}
+#define NAME(n) link_##n,
+/* clang-format off */
+#define EIGHT(x, n) x(n##0) x(n##1) x(n##2) x(n##3) x(n##4) x(n##5) x(n##6) x(n##7)
+#define SIXTY_FOUR(x, n) \
+	EIGHT(x, n##0) EIGHT(x, n##1) EIGHT(x, n##2) EIGHT(x, n##3) \
+	EIGHT(x, n##4) EIGHT(x, n##5) EIGHT(x, n##6) EIGHT(x, n##7)
+
+SIXTY_FOUR(LINK, 1)
+SIXTY_FOUR(LINK, 2)
+
+static void (*const links[128])(int left) = {
+	SIXTY_FOUR(NAME, 1) SIXTY_FOUR(NAME, 2)
+};
+
+/* clang-format on */
+
+static int nr_links;
+
+static KEEP void descend(void)
+{
+	links[nr_links - 1](nr_links - 1);
+}
+
+static KEEP void sample(int frames, int mappings, const char *library)
+{
+	void (*through)(void (*callback)(void));
+	char *region;
+
+	with_stack = frames;
+	nr_links = frames ? frames - BASE_FRAMES : 1;
+	region = mmap(NULL, 2ul * mappings * getpagesize(), PROT_NONE,
+		      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	while (mappings--)
+		mprotect(region + 2ul * mappings * getpagesize(), 1, PROT_EXEC);
+	if (library) {
+		through = dlsym(dlopen(library, RTLD_NOW), "plugin_entry");
+		nr_links--;
+		through(descend);
+	} else {
+		descend();
+	}
+	USE(0);
+}
+
+/* As many rows as fit in a block come before the call. */
+static __attribute__((aligned(256))) KEEP void dense(int left)
+{
+#ifdef __x86_64__
+	asm volatile(
+		".rept 115; push %rax; .cfi_adjust_cfa_offset 8; pop %rax; .cfi_adjust_cfa_offset -8; .endr");
+#else
+	asm volatile(
+		".rept 28; sub sp, sp, #16; .cfi_adjust_cfa_offset 16; add sp, sp, #16; .cfi_adjust_cfa_offset -16; .endr");
+#endif
+	if (left)
+		dense(left - 1);
+	else
+		measure();
+	USE(0);
+}
+
+/* Returns the time that it ran for, on the CPU. */
+static double run(char **command, u64 period)
+{
+	struct perf_event_attr attr = sampler_software(PERF_COUNT_SW_TASK_CLOCK);
+	int go[2], fd, status;
+	u64 time;
+	pid_t pid;
+
+	if (pipe(go))
+		err(1, "pipe");
+	pid = fork();
+	if (!pid) {
+		dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+		USE(read(go[0], &status, 1));
+		execvp(command[0], command);
+		err(1, "%s", command[0]);
+	}
+	attr.sample_period = period;
+	attr.disabled = true;
+	attr.enable_on_exec = true;
+	fd = open_unread(attr, pid);
+	if (write(go[1], "", 1) != 1 || waitpid(pid, &status, 0) != pid ||
+	    status || read(fd, &time, sizeof(time)) != sizeof(time))
+		errx(1, "%s failed", command[0]);
+	return time;
+}
+
+/* Sampling takes the same share of each period. */
+static void program(char **command)
+{
+	double unsampled;
+
+	run(command, 1ull << 60);
+	unsampled = run(command, 1ull << 60);
+	printf("%.0f\n", PERIOD_NS * (1 - unsampled / run(command, PERIOD_NS)));
+}
+
+static void spawn(void)
+{
+	if (!fork())
+		_exit(execl("/usr/bin/true", "true", NULL));
+	wait(NULL);
+}
+
+static void map(void)
+{
+	munmap(mmap(NULL, 65536, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+	       65536);
+}
+
+static void map_code(void)
+{
+	static int fd;
+
+	fd = fd ?: open("/usr/bin/true", O_RDONLY);
+	munmap(mmap(NULL, 16384, PROT_EXEC, MAP_PRIVATE, fd, 0), 16384);
+}
+
+/* All that tasks have run, workers included, but not the time spent idle. */
+static double busy_time(void)
+{
+	FILE *file = fopen("/proc/schedstat", "r");
+	char line[256];
+	double time = 0;
+
+	while (fgets(line, sizeof(line), file))
+		if (sscanf(line, "cpu0 %*s %*s %*s %*s %*s %*s %lf", &time) == 1)
+			break;
+	fclose(file);
+	return time;
+}
+
+static void repeat(void (*operation)(void), int warming, int count)
+{
+	double start;
+	int i;
+
+	while (warming--)
+		operation();
+	usleep(100000);
+	start = busy_time();
+	for (i = 0; i < count; i++)
+		operation();
+	usleep(20000);
+	printf("%.0f\n", (busy_time() - start) / count);
+}
+
+static void open_profiler(void)
+{
+	struct sampler sampler;
+
+	sampler_open(&sampler, sampler_software(PERF_COUNT_SW_DUMMY), 0, 0,
+		     65536);
+}
+
+int main(int argc, char **argv)
+{
+	if (!strcmp(argv[1], "sample")) {
+		sample(atoi(argv[2]), argc > 3 ? atoi(argv[3]) : 0,
+		       argc > 4 ? argv[4] : NULL);
+	} else if (!strcmp(argv[1], "hostile")) {
+		dense(130);
+	} else if (!strcmp(argv[1], "program")) {
+		with_stack = atoi(argv[2]);
+		program(argv + 3);
+	} else if (!strcmp(argv[1], "spawn")) {
+		repeat(spawn, 20, 300);
+	} else if (!strcmp(argv[1], "open")) {
+		repeat(open_profiler, 0, 1);
+	} else {
+		repeat(strcmp(argv[1], "map") ? map_code : map, 100, 20000);
+	}
+	return 0;
+}

@@ -1,0 +1,113 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# Prints "figure NAME VALUE" lines, in a guest that counts instructions.
+# shellcheck source=selftests/lib/guest.sh
+. "$(dirname "$0")/../lib/guest.sh"
+
+set -e
+export PYTHONHASHSEED=1
+sysctl -q kernel.randomize_va_space=0
+
+figure() {
+	echo "figure $*"
+}
+
+operations() {
+	local name
+
+	for name in spawn map map-code; do
+		figure "$name.$1" "$(cost $name)"
+	done
+}
+
+# samples NAME PROGRAM
+samples() {
+	local frames
+
+	for frames in 8 32 127; do
+		figure "sample.$1.$frames" "$($2 sample $frames)"
+	done
+}
+
+# real NAME COMMAND...
+real() {
+	local walks frames
+
+	figure "real.$1.bare" "$(cost program 0 "${@:2}")"
+	read -r walks frames < <(status '.counters | "\(.walks) \(.frames)"')
+	figure "real.$1" "$(cost program 1 "${@:2}")" \
+		"$(status ".counters | (.frames - $frames) / (.walks - $walks)")"
+}
+
+start_processes() {
+	local i
+
+	for ((i = 0; i < $1; i++)); do
+		"${@:2}" &
+		echo $! >>processes
+	done
+}
+
+opening() {
+	load
+	start_daemon --cache cache
+	figure "open.$1" "$(cost open)" "$(counter files)" "$(counter processes)"
+	status_is .counters.tables_pending 0
+}
+
+walks() {
+	figure sample.bare "$(cost sample 0)"
+	samples stock cost-fp
+	operations stock
+	load
+	start_daemon
+	operations idle
+	figure memory.idle "$(cat /sys/module/sframe_unwind/coresize)"
+	set_parameter always_on 1
+	sframectl sync
+	operations profiling
+	samples ours cost
+	samples ours-on-fp cost-fp
+	figure hostile.resident "$(cost hostile)"
+}
+
+real_programs() {
+	load always_on=1 map_wait_ms=600000
+	start_daemon
+	real python3 python3 -c 'import json, re, decimal, argparse'
+	real sqlite3 sqlite3 :memory: \
+		'select count(distinct hex(value * value)) from generate_series(1, 30000)'
+	real c++ bpftrace --no-warnings --emit-elf /dev/null -e 'BEGIN { @[1] = hist(2); }'
+}
+
+growth() {
+	figure sample.bare "$(cost sample 0)"
+	load always_on=1 map_wait_ms=600000
+	start_daemon
+	figure growth.mappings.100 "$(cost sample 32 100)"
+	figure growth.mappings.1000 "$(cost sample 32 1000)"
+	figure growth.rows.small "$(cost sample 32 0 "$programs/libtenth.so")"
+	figure growth.rows.large "$(cost sample 32 0 "$programs/libhuge.so")"
+	load always_on=1 table_budget_mb=0 defer_ms=0
+	figure hostile.in-place "$(cost-sframe hostile)"
+
+	unload
+	start_processes 150 sleep 1000000
+	start_processes 40 tail -f /dev/null
+	start_processes 5 perl -e 'sleep 1000000'
+	start_processes 5 python3 -c 'import ssl, sqlite3, time; time.sleep(1000000)'
+	sleep 20
+	figure mapped "$(cat /proc/[0-9]*/maps | grep -c ' r-xp .* /')"
+	figure open.stock "$(cost open)"
+	opening cold
+	opening warm
+	set_parameter always_on 1
+	figure growth.processes.200 "$(cost sample 32)"
+	start_processes 1800 busybox sleep 1000000
+	sleep 5
+	figure growth.processes.2000 "$(cost sample 32)"
+}
+
+for part; do
+	$part
+done

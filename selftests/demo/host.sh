@@ -1,0 +1,25 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# make demo HOST=1: the demo on the running kernel. Unloads the module afterwards.
+set -euo pipefail
+# shellcheck source=selftests/vm/cache.sh
+. "$(dirname "$0")/../vm/cache.sh"
+cd "$top"
+out=build/host
+
+[ -e /proc/modules ] || die "this kernel cannot load modules; try plain 'make demo'"
+[ ! -d /sys/module/sframe_unwind ] ||
+	die "sframe_unwind is loaded; stop sframed and unload it, for the comparison"
+install_packages build-essential "linux-headers-$(uname -r)" libelf-dev libdw-dev \
+	libjson-c-dev libseccomp-dev linux-perf kmod python3 sqlite3 xz-utils zstd \
+	openssl
+
+make module tools OUT=$out
+mkdir -p $out/install/{bin,demo,lib}
+cp sframe_unwind.ko $out/install
+cp $out/sframectl $out/sframed $out/install/bin
+cp selftests/demo/demo.sh $out/install/demo
+cp selftests/lib/mix.sh $out/install/lib
+gcc -O2 -D_GNU_SOURCE -Iinclude -Itools -o $out/install/bin/whole \
+	selftests/guest/whole.c tools/lib/util.c -ldw -lelf
+as_root env ROUNDS=10 $out/install/demo/demo.sh

@@ -1,0 +1,147 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# The module by itself, with the daemon, and at load and unload.
+# shellcheck source=selftests/lib/guest.sh
+. "$(dirname "$0")/../lib/guest.sh"
+
+chain='leaf middle outer main'
+
+# Without a table for the C library, the stack may stop at main()'s caller.
+native_alone() {
+	load
+	stack_is "$chain [^ ]+( __libc_start_main[^ ]*)?( _start)?" "$programs/chain-sframe"
+	stack_is "leaf middle plugin_inner plugin_entry main .*" \
+		"$programs/chain-sframe" dlopen "$programs/libplugin-sframe.so"
+	expect "$(counter tables_native)" = 2
+	status_is .daemon false
+}
+
+stock_is_cut() {
+	unload
+	expect "$(stack_of "$programs/chain-sframe" | grep -c "^$chain")" = 0
+	stack_of "$programs/chain-fp" >stock-fp
+	expect "$(cat stock-fp)" "~" "main"
+}
+
+# refused FILE REASON
+refused() {
+	local before
+
+	before=$(counter tables_refused)
+	stack_of "$programs/damaged/$1" >ours
+	expect "$(counter tables_refused)" = $((before + 1))
+	expect "$(table_of "damaged/$1" reason)" "~" "$2"
+	expect "$(dmesg | tail -n 5)" "~" "refused the table of .*damaged/$1.*$2"
+	# On x86-64 the stock walk goes on into noise, which has no names.
+	expect "$(cat ours)" "~" "^$(sed -E 's/( .unknown.)+$//; s/\[unknown\]/[^ ]+/g' stock-fp) ?"
+}
+
+thirty_two_bits() {
+	local with
+
+	"$programs/chain32" || skip "this kernel runs no 32-bit programs"
+	record -e page-faults:u -c 1 -g -- "$programs/chain32"
+	with=$(stacks | tail -n 1)
+	expect "$(counter walks)" = "$1"
+	unload
+	record -e page-faults:u -c 1 -g -- "$programs/chain32"
+	expect "$with" "~" ^leaf
+	expect "$with" = "$(stacks | tail -n 1)"
+}
+
+older_than_module() {
+	unload
+	mkfifo bytes
+	"$programs/chain" input <bytes &
+	local pid=$!
+	exec 3>bytes
+	eventually grep -q chain "/proc/$pid/comm"
+	load 3>&-
+	start_daemon 3>&-
+	record -e "$traced" -g -p "$pid" -- sh -c 'sleep 1; echo >&3; sleep 1'
+	exec 3>&-
+	expect "$(stacks)" "~" "^$chain $start\$"
+}
+
+needs_privilege() {
+	local as_nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+
+	refuses "as root" "${as_nobody[@]}" sframectl status
+	chmod 666 /dev/sframe_unwind
+	refuses "as root" "${as_nobody[@]}" sframectl tables
+	refuses "as root" "${as_nobody[@]}" unshare -Ur sframectl tables
+	chmod 600 /dev/sframe_unwind
+}
+
+one_daemon() {
+	refuses "another sframed" sframed
+	refuses "in use" rmmod sframe_unwind
+	stop_daemon
+	refuses "sframed is not running" sframectl sync --timeout 0.2
+}
+
+without_module() {
+	unload
+	refuses "not loaded" sframectl status
+	refuses "not loaded" sframed
+}
+
+hook_is_owned() {
+	insmod "$install/sfu_test.ko" owns=perf_callchain_user
+	dmesg -C
+	refuses "busy" insmod "$install/sframe_unwind.ko"
+	rmmod sfu_test
+	expect "$(dmesg | grep -c sframe_unwind)" = 1
+	expect "$(dmesg)" "~" "cannot hook perf_callchain_user"
+	expect "$(cat /sys/kernel/tracing/enabled_functions)" = ""
+	test ! -e /dev/sframe_unwind
+}
+
+optional_hook_is_owned() {
+	insmod "$install/sfu_test.ko" owns=perf_event_output_forward
+	load
+	stack_is "$chain .*" "$programs/chain-sframe"
+	expect "$(status .features.deferral)" "~" ^lost
+	rmmod sfu_test
+}
+
+unload_while_sampling() {
+	local round
+
+	unload
+	record -a -e cpu-clock -F 500 -g -- sh -c \
+		"while [ ! -e done ]; do $programs/cold unmap 20; done" &
+	local pid=$!
+	for round in 1 2 3; do
+		load
+		start_daemon
+		eventually status_is '.ends.root > 20' true
+		unload
+	done
+	touch "done"
+	wait "$pid"
+	expect "$round $(cat /sys/kernel/tracing/enabled_functions)" = "3 "
+}
+
+check "a stock kernel cuts the chain" stock_is_cut
+check "insmod alone serves -Wa,--gsframe" native_alone
+check "a truncated table is refused" refused truncated truncated
+check "an empty table is refused" refused empty empty
+check "a zero-filled table is refused" refused zeros magic
+check "contradictory counts are refused" refused counts contradict
+check "unsorted functions are refused" refused unsorted sorted
+check "overlapping functions are refused" refused overlapping overlap
+check "32-bit tasks keep the stock walk" thirty_two_bits "$(counter walks)"
+check "a process older than the module" older_than_module
+check "a new program" stack_is "$chain $start" "$programs/chain"
+check "after fork" stack_is "$chain $start" "$programs/chain" fork
+check "after exec" stack_is "$chain $start" "$programs/chain" exec
+check "after dlopen" stack_is "leaf middle plugin_inner plugin_entry main $start" \
+	"$programs/chain" dlopen "$programs/libplugin.so"
+check "the device needs privilege" needs_privilege
+check "there is one daemon at most" one_daemon
+check "the tools say when the module is missing" without_module
+check "a hook that is owned stops the load" hook_is_owned
+check "an optional hook that is owned costs its feature" optional_hook_is_owned
+check "unloading while stacks are taken" unload_while_sampling
+finish_in_guest

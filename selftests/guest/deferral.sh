@@ -1,0 +1,121 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# Samples that are held until their walk can be finished.
+# shellcheck source=selftests/lib/guest.sh
+. "$(dirname "$0")/../lib/guest.sh"
+
+prepare() {
+	load
+	start_daemon
+}
+
+# counts EXPECTED HELD PERF_ARGUMENT...: "WHOLE ALL", and how many were held.
+counts() {
+	local before
+
+	before=$(counter samples_held)
+	record -g "${@:3}"
+	expect "$(count_whole)" "~" "^$1\$"
+	expect $(($(counter samples_held) - before)) -ge "$2"
+	read_with report --stdio >/dev/null
+}
+
+cold_pages() {
+	set_parameter defer_ms 0
+	record -g -e "$traced" -- "$programs/cold" "$1" 50
+	set_parameter defer_ms 100
+	# Reclaim may pass over a page that was only just used.
+	expect "$(count_whole)" "~" "^[0-9] 50\$"
+	counts "50 50" 40 -e "$traced" -- "$programs/cold" "$1" 50
+	expect "$(stacks | sort -u)" "~" "^innermost inner outer in_thread [^ ]+ [^ ]+\$"
+}
+
+swapped_out() {
+	head -c 16M /dev/zero >/swap
+	chmod 600 /swap
+	mkswap /swap
+	swapon /swap
+	cold_pages swap
+	swapoff /swap
+}
+
+# in_nmi HOW OPERATOR HELD
+in_nmi() {
+	local before whole all
+
+	[ "$(uname -m)" = x86_64 ] || skip "Debian's arm64 kernels have no NMIs"
+	taskset -c 1 "$programs/cold" "$1" 2000000000 &
+	local pid=$!
+	sleep 1
+	before=$(counter held_whole)
+	record -g -e nmi:nmi_handler -p "$pid" -- \
+		taskset -c 0 insmod "$install/sfu_test.ko" nmis=50
+	kill "$pid"
+	rmmod sfu_test
+	read -r whole all < <(count_whole)
+	echo "$whole of $all whole, $(($(counter held_whole) - before)) by deferral" | note
+	expect "$all" -ge 45
+	expect "$whole" = "$all"
+	expect $(($(counter held_whole) - before)) "$2" "$3"
+}
+
+per_thread() {
+	local held
+
+	held=$(counter samples_held)
+	"$programs/cold" unmap 2000000000 &
+	local pid=$!
+	sleep 1
+	record -g --per-thread -e cpu-clock -p "$pid" -- sleep 1
+	kill "$pid"
+	expect "$(stacks | grep -c innermost)" -ge 10
+	expect "$(counter samples_held)" = "$held"
+}
+
+in_place() {
+	load table_budget_mb=0
+	# This table is large enough not to be mapped along with the code.
+	stack_is "leaf middle plugin_entry main .*" \
+		"$programs/chain-sframe" dlopen "$programs/libmany-sframe.so"
+	stack_is "leaf middle outer main .*" "$programs/chain-sframe" fork
+	expect "$(counter held_completed)" -ge 1
+	expect "$(counter table_bytes)" = 0
+}
+
+late_table() {
+	load map_wait_ms=20000 defer_ms=20000
+	start_daemon
+	mkfifo bytes
+	"$programs/chain" input <bytes &
+	local pid=$!
+	exec 3>bytes
+	# shellcheck disable=SC2016 # for the inner shell
+	record -e "$traced" -g -p "$pid" -- sh -c 'echo 0 >$0; sleep 2; echo 64 >$0;
+		echo >&3; sleep 3' "$parameters/table_budget_mb"
+	exec 3>&-
+	expect "$(stacks)" "~" "^leaf middle outer main $start\$"
+	expect "$(counter held_whole)" -ge 1
+}
+
+cold=$programs/cold
+check "the module and the daemon start" prepare
+check "unmapped stack pages" cold_pages unmap
+check "swapped-out stack pages" swapped_out
+check "in NMI, at once" in_nmi warm = 0
+check "in NMI, deferred" in_nmi spin -ge 40
+check "an exact count, inherited" counts "800 800" 800 -e "$traced" -- "$cold" fork 200
+check "an exact count, system-wide" counts "800 800" 800 -a -e "$traced" \
+	--filter 'comm == "cold"' -- "$cold" fork 200
+check "an exact count, migrating" counts "200 200" 200 \
+	-e syscalls:sys_enter_sched_setaffinity -- "$cold" migrate 200
+check "an exact count, at exit" counts "0 1" 1 \
+	-e syscalls:sys_enter_exit_group -- "$cold" exit 1
+check "an exact count, at exec" counts "0 1" 1 \
+	-e syscalls:sys_enter_execve -- "$cold" exec 1
+check "a ring tied to no CPU is written at once" per_thread
+for name in deadline disable close slots offline; do
+	check "held samples: $name" held $name
+done
+check "a table that was evicted" late_table
+check "tables read in place" in_place
+finish_in_guest

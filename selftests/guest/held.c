@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Whatever ends the holding of a sleeping task's sample, it is written once. */
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "spot.h"
+
+#define PARAMETER "/sys/module/sframe_unwind/parameters/defer_ms"
+#define CPU_ONLINE "/sys/devices/system/cpu/cpu1/online"
+#define CPU 1
+#define GAP (128 << 10)
+#define MANY 40 /* more than a CPU has slots */
+
+static int wake[2];
+
+static void put(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY);
+
+	if (write(fd, text, strlen(text)) < 0)
+		err(1, "%s", path);
+	close(fd);
+}
+
+static KEEP void sleep_in_read(char *cold)
+{
+	char gap[GAP], byte;
+
+	USE(gap);
+	madvise(cold, GAP / 2, MADV_DONTNEED);
+	_exit(read(wake[0], &byte, 1) != 1);
+}
+
+/* Its return address is on a page that is dropped, so it must never return. */
+static KEEP void lose_stack(void)
+{
+	char gap[GAP];
+
+	USE(gap);
+	sleep_in_read(
+		(char *)(((uintptr_t)gap - GAP / 4) & -(long)getpagesize()));
+	USE(gap);
+}
+
+static void wait_until_asleep(pid_t pid)
+{
+	char path[32], text[256] = "";
+	int fd;
+
+	sprintf(path, "/proc/%d/wchan", pid);
+	while (!strstr(text, "pipe_read")) {
+		usleep(10000);
+		fd = open(path, O_RDONLY);
+		USE(read(fd, text, sizeof(text) - 1));
+		close(fd);
+	}
+}
+
+static void start_sleeper(int event)
+{
+	pid_t pid = fork();
+	cpu_set_t one;
+
+	if (pid) {
+		wait_until_asleep(pid);
+		return;
+	}
+	CPU_ZERO(&one);
+	CPU_SET(CPU, &one);
+	sched_setaffinity(0, sizeof(one), &one);
+	close(event);
+	lose_stack();
+}
+
+static void expect_count(struct sampler *sampler, int expected, const char *when)
+{
+	static struct sample sample;
+	int count = 0;
+
+	while (sampler_next(sampler, &sample))
+		count += sample.tid != (u32)getpid() && sample.stack.count;
+	if (count != expected)
+		errx(1, "%d samples %s, not %d", count, when, expected);
+}
+
+int main(int argc, char **argv)
+{
+	struct perf_event_attr attr =
+		sampler_tracepoint("syscalls/sys_enter_read");
+	int i, sleepers = strcmp(argv[1], "slots") ? 1 : MANY;
+	struct sampler ring, event;
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(0, &one);
+	sched_setaffinity(0, sizeof(one), &one);
+	put(PARAMETER, strcmp(argv[1], "deadline") ? "600000" : "2000");
+	/* The ring is another event's, so that it outlives the one under test. */
+	attr.inherit = true;
+	sampler_open(&ring, sampler_software(PERF_COUNT_SW_DUMMY), 0, CPU,
+		     RING_SIZE);
+	event.fd = syscall(SYS_perf_event_open, &attr, 0, CPU, -1, 0);
+	if (ioctl(event.fd, PERF_EVENT_IOC_SET_OUTPUT, ring.fd) || pipe(wake))
+		err(1, "setting up");
+	for (i = 0; i < sleepers; i++)
+		start_sleeper(event.fd);
+	expect_count(&ring, sleepers > 1 ? MANY - 32 : 0, "while held");
+
+	if (!strcmp(argv[1], "deadline")) {
+		sleep(3);
+	} else if (!strcmp(argv[1], "close")) {
+		close(event.fd);
+	} else if (!strcmp(argv[1], "offline")) {
+		put(CPU_ONLINE, "0");
+		put(CPU_ONLINE, "1");
+	} else {
+		ioctl(event.fd, PERF_EVENT_IOC_DISABLE, 0);
+	}
+	expect_count(&ring, sleepers > 1 ? 32 : 1, "once holding has ended");
+
+	for (i = 0; i < sleepers; i++)
+		USE(write(wake[1], "", 1));
+	while (wait(NULL) > 0)
+		;
+	expect_count(&ring, 0, "after the task has woken");
+	put(PARAMETER, "100");
+	return 0;
+}

@@ -1,0 +1,27 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# One pass over each hook, for the kernels that do not get the whole suite.
+# shellcheck source=selftests/lib/guest.sh
+. "$(dirname "$0")/../lib/guest.sh"
+
+prepare() {
+	load
+	start_daemon
+}
+
+deferred() {
+	record -g -e "$traced" -- "$programs/cold" unmap 20
+	expect "$(count_whole)" = "20 20"
+}
+
+check "the module and the daemon start" prepare
+check "perf, after fork" stack_is "leaf middle outer main $start" "$programs/chain" fork
+check "deferral" deferred
+check "held samples: close" held close
+check "BPF" same_spot bpf tracepoint kprobe uretprobe
+check "ftrace" same_spot ftrace
+check "uprobes and uretprobes" probes
+set_parameter always_on 1
+check "signals" stepped "$programs/frames" signals
+check "mremap" stepped "$programs/files" moved "$programs/libplain.so" "$programs/libother.so"
+finish_in_guest

@@ -1,0 +1,21 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# Real programs from their first instruction, against the module.
+# shellcheck source=selftests/lib/guest.sh
+. "$(dirname "$0")/../lib/guest.sh"
+
+prepare() {
+	load always_on=1
+	start_daemon
+}
+
+from_start() {
+	judge -k -p 99.99 "$@" | grep -v 'in a stack switch' | note
+}
+
+check "the module and the daemon start" prepare
+check "C, to its exit" from_start "$programs/linked/bfd"
+check "static C" from_start "$programs/linked/bfd-static"
+check "musl" from_start "$programs/linked/musl"
+MARKS=1 check "C++" from_start -m "$programs/throw"
+finish_in_guest

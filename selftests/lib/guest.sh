@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash
+# For tests that run in a guest.
+
+# shellcheck source=selftests/lib/checks.sh
+. "$(dirname "${BASH_SOURCE[0]}")/checks.sh"
+
+parameters=/sys/module/sframe_unwind/parameters
+traced=syscalls:sys_enter_getppid
+# What is above main(), where the C library has no name for one function.
+# shellcheck disable=SC2034 # for the tests
+start='[^ ]+ __libc_start_main[^ ]* _start'
+
+start_daemon() {
+	sframed "$@" >>"$work/sframed.log" 2>&1 &
+	echo $! >"$work/sframed.pid"
+	sframectl sync
+}
+
+signal_daemon() {
+	kill "-$1" "$(cat "$work/sframed.pid")"
+}
+
+stop_daemon() {
+	[ -e "$work/sframed.pid" ] || return 0
+	signal_daemon KILL 2>/dev/null || true
+	rm "$work/sframed.pid"
+	eventually status_is .daemon false
+}
+
+unload() {
+	[ -d $parameters ] || return 0
+	stop_daemon
+	eventually rmmod sframe_unwind
+}
+
+# load PARAMETER...: a fresh module, without a daemon.
+load() {
+	unload
+	insmod "$install/sframe_unwind.ko" "$@"
+}
+
+set_parameter() {
+	echo "$2" >"$parameters/$1"
+}
+
+status() {
+	sframectl status --json | jq -r "$1"
+}
+
+status_is() {
+	expect "$(status "$1")" = "$2"
+}
+
+counter() {
+	status ".counters.$1"
+}
+
+# table_of NAME FIELD: of the newest file whose path ends in NAME.
+table_of() {
+	sframectl tables --json |
+		jq -r --arg name "$1" \
+			"[.tables[] | select(.file | endswith(\$name))][-1].$2"
+}
+
+record() {
+	perf record -q -N -B --no-bpf-event -o "$work/perf.data" "$@"
+}
+
+# Reads "perf script" output; prints each sample's user functions on a line.
+join_frames() {
+	awk 'NF == 0 { if (seen) print substr(line, 2); line = ""; seen = 0; next }
+	     { seen = 1 } $1 !~ /^ffff............$/ { line = line " " $2 }'
+}
+
+# The tests need no kernel symbols, which take seconds to read. perf chatters
+# about its own unwinder and a missing helper; anything else is a failure.
+read_with() {
+	perf "$1" -i "$work/perf.data" --kallsyms /dev/null "${@:2}" 2>"$work/perf.errors"
+	! grep -vE 'get_proc_name unsupported|perf-read-vdso' "$work/perf.errors" >&2
+}
+
+frames() {
+	read_with script -F "$1" --no-inline --max-stack 2000
+}
+
+stacks() {
+	frames ip,sym | join_frames
+}
+
+# stack_of COMMAND...: at each traced call that it makes.
+stack_of() {
+	record -e $traced -g -- "$@" >&2
+	stacks
+}
+
+# stack_is PATTERN COMMAND...
+stack_is() {
+	expect "$(stack_of "${@:2}")" "~" "^$1\$"
+}
+
+# Prints "WHOLE ALL", of the samples that have a user stack.
+count_whole() {
+	local counts
+
+	counts=$(frames ip,dso,dsoff | whole) || counts="perf failed"
+	echo "$counts"
+}
+
+stepped() {
+	MARKS=1 judge -k -m "$@"
+}
+
+finish_in_guest() {
+	check "the module unloads" unload
+	finish
+}

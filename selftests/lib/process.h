@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A live process's code and memory, as an environment for the core. */
+#ifndef _SELFTESTS_PROCESS_H
+#define _SELFTESTS_PROCESS_H
+
+#include "convert/convert.h"
+#include "sfu_env.h"
+
+struct process {
+	struct sfu_env env;
+	pid_t pid;
+	VECTOR(struct sfu_code) ranges; /* each owner is the file's name */
+};
+
+/* Exits if the table cannot be made. */
+struct sfu_table *table_from(const struct blob *bytes, u64 address,
+			     const struct sfu_segment *code, u32 nr_code);
+
+bool process_read(pid_t pid, u64 address, void *to, size_t size);
+/* Reads the list of mappings; with @convert, also makes their tables. */
+void process_scan(struct process *process, pid_t pid, bool convert);
+/* "file+0xoffset", valid until the next call. */
+const char *process_place(struct process *process, u64 address);
+
+#endif /* _SELFTESTS_PROCESS_H */

@@ -1,0 +1,94 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# The converter beside libdw and readelf, on Debian's own files.
+# shellcheck source=selftests/lib/native.sh
+. "$(dirname "$0")/../lib/native.sh"
+
+agrees_with_libdw() {
+	local equal different missing
+
+	read -r equal different missing < <(oracle "$(stock "$1" "$2")")
+	echo "$2: $equal addresses agree" | note
+	expect "$different $missing" = "0 0"
+	expect "$equal" -ge 1000
+}
+
+# mends ARCH NAME DIFFERENCES: all that sets its table apart from its CFI.
+mends() {
+	sframectl convert "$(stock "$1" "$2")" -o table
+	expect "$(oracle "$(stock "$1" "$2")" table)" "~" "^[0-9]+ $3 0\$"
+}
+
+# readelf_reads ARCH NAME OPTION...
+readelf_reads() {
+	local tool
+
+	tool=$(triple "$1")
+	sframectl convert --json "$(stock "$1" "$2")" -o table "${@:3}" >summary
+	"$tool-as" -o empty.o /dev/null
+	binutils v3 "$tool-objcopy" --add-section .sframe=table empty.o table.o
+	binutils v3 "$tool-readelf" --sframe table.o >listing 2>errors
+	expect "$(cat errors)" = ""
+	expect "$(grep -c 'func idx' listing)" = "$(jq .functions summary)"
+	expect "$(grep -cE '^ +[0-9a-f]{16} ' listing)" = "$(jq .rows summary)"
+	# Where both print a CFA as sp+n or fp+n, it is the same at the same address.
+	sframectl dump table | awk '$2 ~ /^[sf]p\+[0-9]+$/ { print substr($1, 3), $2 }' |
+		sort >ours
+	awk '/func idx/ { repeats = 0 } /STARTPC\[m\]/ { repeats = 1 }
+	     !repeats && $2 ~ /^[sf]p\+[0-9]+$/ { sub(/^0+/, "", $1); print $1, $2 }' listing |
+		sort >theirs
+	expect "$(comm -13 ours theirs | head)" = ""
+	expect "$(wc -l <theirs)" -ge $(($(wc -l <ours) * 9 / 10))
+}
+
+strict_is_pure() {
+	sframectl convert --json --strict "$(stock x86_64 libcrypto)" -o table >summary
+	expect "$(jq .left_out summary)" -ge 30
+	expect "$(sframectl dump table | grep -cE 'extended|rbx=')" = 0
+	expect "$(sframectl dump table | grep ^extension)" "~" " 0\$"
+	expect "$(oracle "$(stock x86_64 libcrypto)" table)" "~" "^[0-9]+ 0 [1-9]"
+}
+
+# The C library's CFI judges what is derived from its instructions alone.
+code_analysis() {
+	local equal different missing
+
+	"$(triple "$1")-objcopy" -R .eh_frame -R .eh_frame_hdr "$(stock "$1" "$2")" bare
+	sframectl convert bare -o table
+	read -r equal different missing < <(CFA_ONLY=1 oracle "$(stock "$1" "$2")" table)
+	echo "$2: $equal agree, $different differ, $missing have no rule" | note
+	expect $((1000 * different)) -le $((5 * equal))
+	expect $((10 * missing)) -le "$equal"
+}
+
+huge() {
+	local file=/src/build/$1/install/programs/libhuge.so
+
+	expect "$(sframectl convert --json "$file" -o table | jq .rows)" -ge 3000000
+	expect "$(oracle "$file" table)" "~" "^[0-9]{7} 0 0\$"
+}
+
+from_debug_frame() {
+	local file
+
+	for file in /src/build/"$1"/install/programs/debug/*.so; do
+		expect "$(sframectl convert --json "$file" -o table |
+			jq .functions_from.debug_frame)" -ge 3
+	done
+}
+
+for arch in x86_64 arm64; do
+	for name in libc ld.so libstdc++ libcrypto python3; do
+		check "$arch $name agrees with libdw" agrees_with_libdw $arch $name
+	done
+	check "readelf reads $arch libc" readelf_reads $arch libc
+	check "readelf reads $arch libcrypto" readelf_reads $arch libcrypto
+	check "readelf reads $arch libcrypto, strict" readelf_reads $arch libcrypto --strict
+	check "$arch code analysis" code_analysis $arch libc
+	check "$arch .debug_frame" from_debug_frame $arch
+done
+check "x86_64 libc needs no mending" mends x86_64 libc 0
+check "arm64 ld.so has its resolver mended" mends arm64 ld.so '[1-9][0-9]'
+check "--strict leaves out what V3 cannot state" strict_is_pure
+check "3 million rows" huge x86_64
+finish

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * cold HOW COUNT: makes the traced call COUNT times, each time with the outer
+ * pages of its stack gone: unmapped, or with HOW=swap swapped out.
+ */
+#include <err.h>
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "marks.h"
+
+#define STACK_SIZE (1 << 20)
+#define GAP (128 << 10)
+#define is(word) (!strcmp(how, word))
+
+static const char *how;
+static int count;
+
+static void pin(pid_t tid, int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	sched_setaffinity(tid, sizeof(set), &set);
+}
+
+static KEEP void innermost(char *outer_frames)
+{
+	char *start =
+		(char *)((unsigned long)outer_frames & -(long)getpagesize()) -
+		GAP / 2;
+	int i, spin;
+
+	for (i = 0; i < count; i++) {
+		if (!is("warm") &&
+		    madvise(start, GAP,
+			    is("swap") ? MADV_PAGEOUT : MADV_DONTNEED))
+			err(1, "madvise");
+		for (spin = 0; (is("spin") || is("warm")) && spin < 2000; spin++)
+			USE(spin);
+		/* This one is traced on one CPU, and returns on the other. */
+		if (is("migrate"))
+			pin(0, i % 2);
+		else if (is("exit"))
+			syscall(SYS_exit_group, 0);
+		else if (is("exec"))
+			execl("/usr/bin/true", "true", NULL);
+		else
+			traced_call();
+	}
+}
+
+static KEEP void inner(char *outer_frames)
+{
+	char gap[GAP];
+
+	USE(gap);
+	innermost(outer_frames);
+	USE(gap);
+}
+
+static KEEP void outer(void)
+{
+	char here;
+
+	inner(&here);
+	USE(&here);
+}
+
+static void *in_thread(void *unused)
+{
+	char gap[GAP];
+
+	USE(gap);
+	outer();
+	USE(gap);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	how = argv[1];
+	count = atoi(argv[2]);
+	/* Four processes in all. */
+	if (is("fork")) {
+		USE(fork());
+		USE(fork());
+	}
+	/* Shared memory keeps its contents when its pages are unmapped. */
+	pthread_attr_init(&attributes);
+	pthread_attr_setstack(&attributes,
+			      mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
+				   MAP_ANONYMOUS | (is("swap") ? MAP_PRIVATE :
+								 MAP_SHARED),
+				   -1, 0),
+			      STACK_SIZE);
+	if (pthread_create(&thread, &attributes, in_thread, NULL) ||
+	    pthread_join(thread, NULL))
+		errx(1, "no thread");
+	while (wait(NULL) > 0)
+		;
+	return 0;
+}

@@ -1,0 +1,239 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The benchmarks: each figure beside what it is compared with, from one run."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import vm
+
+Figures = dict[str, list[float]]
+INSTALL = vm.BUILD / "x86_64/install"
+ROUNDS = 5
+
+
+@dataclass
+class Row:
+    what: str
+    ours: float
+    beside: float | None = None
+    beside_what: str = ""
+    at_most: float | None = None  # of the ratio, or else of the figure itself
+
+    @property
+    def judged(self) -> float:
+        return self.ours / self.beside if self.beside else self.ours
+
+    @property
+    def met(self) -> bool | None:
+        return None if self.at_most is None else self.judged <= self.at_most
+
+    def __str__(self) -> str:
+        def number(value: float) -> str:
+            return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+
+        text = f"{self.what:62} {number(self.ours):>11}"
+        if self.beside:
+            text += f" {number(self.beside):>11} {self.judged:6.3f}x {self.beside_what}"
+        if self.at_most is not None:
+            text += f" [{'met' if self.met else 'MISSED'}: {number(self.at_most)}]"
+        return text
+
+
+def parse(output: str) -> Figures:
+    lines = re.findall(r"^figure (\S+) (.*)", output, re.MULTILINE)
+    return {name: [float(word) for word in rest.split()] for name, rest in lines}
+
+
+def in_guest(kernel: vm.Kernel, job: str, counting: bool = True) -> Figures:
+    outcome = vm.run(kernel, job, 3000, lambda _: None, counting)
+    if outcome.problems:
+        raise SystemExit(f"{job} on {kernel}: {outcome.problems[0]}\n{outcome.output}")
+    return parse(outcome.output)
+
+
+def walks(kernel: vm.Kernel) -> Iterator[Row]:
+    figures = in_guest(kernel, "bench/instructions.sh walks real_programs")
+
+    def per_frame(name: str) -> float:
+        cost, frames = figures[f"sample.{name}"]
+        return (cost - figures["sample.bare"][0]) / frames
+
+    unit, stock = "instructions per frame", "stock walk"
+    for frames, limit in ((8, 1.5), (32, 1.0), (127, 0.8)):
+        ours, theirs = per_frame(f"ours.{frames}"), per_frame(f"stock.{frames}")
+        yield Row(f"{unit}, {frames} frames", ours, theirs, stock, limit)
+    theirs = per_frame("stock.32")
+    yield Row(
+        f"{unit}, 32 with frame pointers", per_frame("ours-on-fp.32"), theirs, stock
+    )
+    for name in ("python3", "sqlite3", "c++"):
+        cost, depth = figures[f"real.{name}"]
+        ours = (cost - figures[f"real.{name}.bare"][0]) / depth
+        yield Row(f"{unit}, {name} ({depth:.0f} frames)", ours, theirs, stock, 1.5)
+    for state, limit in (("idle", 1.01), ("profiling", 1.05)):
+        for name in ("spawn", "map", "map-code"):
+            ours, theirs = figures[f"{name}.{state}"][0], figures[f"{name}.stock"][0]
+            yield Row(
+                f"instructions per {name}, {state}", ours, theirs, "no module", limit
+            )
+    yield Row("KiB held while idle", figures["memory.idle"][0] / 1024, at_most=1024)
+    yield Row("instructions, worst walk of 127 frames", figures["hostile.resident"][0])
+
+
+def growth(kernel: vm.Kernel) -> Iterator[Row]:
+    figures = in_guest(kernel, "bench/instructions.sh growth")
+    bare = figures["sample.bare"][0]
+    for what, small, large in (
+        ("rows", "small", "large"),
+        ("mappings", "100", "1000"),
+        ("processes", "200", "2000"),
+    ):
+        ten, one = (figures[f"growth.{what}.{n}"][0] - bare for n in (large, small))
+        yield Row(
+            f"instructions per walk, ten times the {what}", ten, one, "one time", 1.2
+        )
+    yield Row("instructions, worst walk in place", figures["hostile.in-place"][0])
+
+    stock = figures["open.stock"][0] / 1e6
+    for cache in ("cold", "warm"):
+        cost, files, processes = figures[f"open.{cache}"]
+        what = f"ms to open a profiler, {cache} ({processes:.0f} processes, {files:.0f} files)"
+        yield Row(what, cost / 1e6, stock, "no module")
+    added = cost / 1e6 - stock
+    yield Row("ms added when warm, per distinct file", added / files, at_most=1)
+    yield Row(
+        "ms added when warm, per file of each process", added / figures["mapped"][0]
+    )
+
+
+def recording(kernel: vm.Kernel) -> Iterator[Row]:
+    figures = in_guest(kernel, "bench/recording.sh", counting=False)
+    ours, dwarf = figures["recording.fp"], figures["recording.dwarf"]
+    beside = "--call-graph dwarf"
+    yield Row(
+        "perf.data bytes per sample",
+        ours[0] / ours[2],
+        dwarf[0] / dwarf[2],
+        beside,
+        1 / 30,
+    )
+    yield Row("perf report seconds (emulated)", ours[1], dwarf[1], beside)
+
+
+def rivals() -> Iterator[Row]:
+    query = "select count(distinct hex(value)) from generate_series(1, 9000)"
+    programs = {
+        "python3": (500, ["python3", "-c", "import json, re, decimal, argparse"]),
+        "sqlite3": (60, ["sqlite3", ":memory:", query]),
+        "clang": (
+            500,
+            ["clang", "-O2", "-w", "-S", "-o-", "selftests/programs/plugin.c"],
+        ),
+    }
+    for name, (every, command) in programs.items():
+        extra = {"LD_PRELOAD": str(INSTALL / "bin/rivals.so"), "PYTHONMALLOC": "malloc"}
+        environment = os.environ | extra | {"RIVALS_EVERY": str(every)}
+        result = subprocess.run(
+            command, env=environment, capture_output=True, check=True, text=True
+        )
+        figures = parse(result.stderr)
+        limits = {"libunwind": 1, "libgcc": 0.1, "libdw": 1, "frame-pointers": None}
+        for column, caches in enumerate(("warm", "cold")):
+            for rival, limit in limits.items():
+                ours, theirs = figures["core"][column], figures[rival][column]
+                yield Row(f"ns per frame, {name}, {caches}", ours, theirs, rival, limit)
+
+
+def table_of(path: Path) -> list[float]:
+    output = subprocess.check_output([INSTALL / "bin/build_table", path], text=True)
+    return [float(word) for word in output.split()]
+
+
+def table_sizes() -> Iterator[Row]:
+    for arch in ("x86_64", "arm64"):
+        root = vm.CACHE / f"guest-{arch}/root/usr"
+        for pattern in (
+            "lib/*-gnu/libc.so.6",
+            "lib/*-gnu/libcrypto.so.?",
+            "bin/python3.??",
+        ):
+            path = next(root.glob(pattern))
+            rows, merged, size, _ = table_of(path)
+            yield Row(
+                f"bytes per SFrame row, {arch} {path.name}", size / rows, at_most=4
+            )
+            yield Row(f"bytes per row of the table, {arch} {path.name}", size / merged)
+
+
+def timed(*command: str | Path) -> tuple[float, float]:
+    """The least seconds of several runs, and the most KiB of memory."""
+    seconds = []
+    for _ in range(ROUNDS):
+        start = time.perf_counter()
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+        seconds.append(time.perf_counter() - start)
+    peak = subprocess.check_output([INSTALL / "bin/peak_memory", *command], text=True)
+    return min(seconds), float(peak)
+
+
+def converting() -> Iterator[Row]:
+    def convert(path: Path) -> tuple[float, float]:
+        return timed(INSTALL / "bin/sframectl", "convert", path, "-o", "/dev/null")
+
+    llvm = next(Path("/usr/lib/x86_64-linux-gnu").glob("libLLVM.so.*"))
+    seconds, memory = convert(llvm)
+    readelf = timed("readelf", "--debug-dump=frames-interp,no-follow-links", llvm)[0]
+    headers = subprocess.check_output(["readelf", "-SW", llvm], text=True)
+    size = int(re.findall(r"\.eh_frame +(?:\S+ +){3}(\S+)", headers)[0], 16) / 1024
+    yield Row("seconds to convert libLLVM", seconds, readelf, "readelf", 0.1)
+    yield Row("peak KiB converting libLLVM", memory, size, "its .eh_frame", 3)
+
+    large, small = INSTALL / "programs/libhuge.so", INSTALL / "programs/libtenth.so"
+    what = "seconds to {} ten times the rows"
+    yield Row(
+        what.format("convert"), convert(large)[0], convert(small)[0], "one time", 10
+    )
+    yield Row(
+        what.format("load"), table_of(large)[3], table_of(small)[3], "one time", 10
+    )
+
+
+def run(kernels: list[vm.Kernel], pattern: str) -> bool:
+    def bound(
+        part: Callable[[vm.Kernel], Iterator[Row]], kernel: vm.Kernel
+    ) -> Iterator[Row]:
+        yield from part(kernel)
+
+    counted = {
+        f"{k} {p.__name__}": bound(p, k) for p in (growth, walks) for k in kernels
+    }
+    timed_parts = {
+        f"native {p.__name__}": p() for p in (rivals, table_sizes, converting)
+    }
+    timed_parts[f"{kernels[-1]} recording"] = recording(kernels[-1])
+
+    def measure(item: tuple[str, Iterator[Row]]) -> tuple[str, list[Row]]:
+        rows = list(item[1]) if re.search(pattern, item[0]) else []
+        if rows:
+            print(f"\n{item[0]}", *rows, sep="\n  ", flush=True)
+        return item[0], rows
+
+    # Counts do not depend on the host's load. Timings do, so those run alone.
+    with ThreadPoolExecutor(2) as pool:
+        results = dict(pool.map(measure, counted.items()))
+    results |= map(measure, timed_parts.items())
+    report = {
+        name: [asdict(row) | {"met": row.met} for row in rows]
+        for name, rows in results.items()
+        if rows
+    }
+    (vm.BUILD / "bench.json").write_text(json.dumps(report, indent=1) + "\n")
+    print("\nThe same is in build/bench.json.")
+    return bool(report)

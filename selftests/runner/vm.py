@@ -1,0 +1,232 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Builds the module for a stock kernel, and runs a job in a guest with it."""
+
+import lzma
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+TOP = Path("/src")
+CACHE = Path("/cache")
+BUILD = TOP / "build"
+CROSS = {"x86_64": "x86_64-linux-gnu-", "arm64": "aarch64-linux-gnu-"}
+DRIVERS = [
+    "virtio_pci",
+    "virtio_blk",
+    "virtio_console",
+    "crc32c_generic",
+    "ext4",
+    "overlay",
+    "fuse",
+    "loop",
+]
+KERNEL_TROUBLE = re.compile(
+    r"Oops|Kernel panic|WARNING:|BUG:|BUG at|Call [Tt]race:|cut here|"
+    r"soft lockup|hard LOCKUP|detected stall|blocked for more than|UBSAN:"
+)
+MACHINES = {
+    "x86_64": "qemu-system-x86_64 -M q35 -cpu max,-la57",
+    "arm64": "qemu-system-aarch64 -M virt,gic-version=3 "
+    "-cpu max,pauth-impdef=on,sve=off",
+}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    arch: str
+    mainline_exports: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name}-{self.arch}" + "-mainline" * self.mainline_exports
+
+    @property
+    def part(self) -> str:
+        return f"kernel-{self.name}-{self.arch}"
+
+    @property
+    def root(self) -> Path:
+        return CACHE / self.part
+
+    @property
+    def release(self) -> str:
+        return next((self.root / "usr/lib/modules").iterdir()).name
+
+    @property
+    def headers(self) -> Path:
+        return self.root / f"usr/src/linux-headers-{self.release}"
+
+    @property
+    def image(self) -> Path:
+        older = self.root / f"boot/vmlinuz-{self.release}"
+        newer = self.root / f"usr/lib/modules/{self.release}/vmlinuz"
+        return older if older.exists() else newer
+
+    @property
+    def out(self) -> Path:
+        return BUILD / "kernels" / str(self)
+
+    def make_command(self, directory: Path, *arguments: str) -> list[str]:
+        return [
+            *("make", "-s", "-j2", "-C", str(self.headers), f"M={directory}"),
+            f"CROSS_COMPILE={CROSS[self.arch]}",
+            f"KBUILD_OUTPUT={self.headers}",
+            "CONFIG_DEBUG_INFO_BTF_MODULES=",
+            *["SFU_MAINLINE_EXPORTS=1"] * self.mainline_exports,
+            *arguments,
+            "modules",
+        ]
+
+    def link_sources(self, directory: Path) -> None:
+        """Each kernel gets a tree of links, so that its objects stay apart."""
+        sources = [TOP / "Kbuild", *(TOP / "selftests/module").iterdir()]
+        for pattern in ("src/**/*.[ch]", "src/**/*.mk", "include/**/*.h"):
+            sources += TOP.glob(pattern)
+        for source in sources:
+            link = directory / source.relative_to(TOP)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            if not link.is_symlink():
+                link.symlink_to(source)
+
+    def build_commands(self) -> list[list[str]]:
+        self.link_sources(self.out)
+        return [
+            self.make_command(self.out, "W=1", "KCFLAGS=-Werror"),
+            self.make_command(self.out / "selftests/module"),
+        ]
+
+
+@dataclass
+class Outcome:
+    output: str = ""
+    problems: list[str] = field(default_factory=list)
+
+
+def driver_files(kernel: Kernel) -> list[Path]:
+    """Those of DRIVERS that are modules, each after what it needs."""
+    modules = kernel.root / "usr/lib/modules" / kernel.release
+    if not (modules / "modules.dep.bin").exists():
+        subprocess.run(
+            ["depmod", "-b", kernel.root, kernel.release],
+            check=True,
+            stderr=subprocess.DEVNULL,
+        )
+    listing = subprocess.run(
+        ["modprobe", "-qaD", "-d", kernel.root, "-S", kernel.release, *DRIVERS],
+        check=False,
+        capture_output=True,
+        text=True,
+    ).stdout
+    paths = re.findall(r"^insmod (\S+)", listing, re.MULTILINE)
+    return [Path(path) for path in dict.fromkeys(paths)]
+
+
+def make_initramfs(kernel: Kernel, work: Path) -> Path:
+    tree = work / "initramfs"
+    for name in ("bin", "dev", "drivers", "root"):
+        (tree / name).mkdir(parents=True)
+    shutil.copy(CACHE / f"guest-{kernel.arch}/root/usr/bin/busybox", tree / "bin")
+    shutil.copy(TOP / "selftests/vm/initramfs.sh", tree / "init")
+    for number, path in enumerate(driver_files(kernel)):
+        data = path.read_bytes()
+        (tree / f"drivers/{number:02}.ko").write_bytes(
+            lzma.decompress(data) if path.suffix == ".xz" else data
+        )
+    subprocess.run(
+        "find . | cpio --quiet -o -H newc >../initramfs.cpio",
+        shell=True,
+        check=True,
+        cwd=tree,
+    )
+    return work / "initramfs.cpio"
+
+
+def make_payload(kernel: Kernel, job: str, work: Path) -> Path:
+    def as_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        member.uid = member.gid = 0
+        member.uname = member.gname = "root"
+        member.mode |= 0o555 if member.mode & 0o100 else 0o444
+        return member
+
+    (work / "job.sh").write_text(job)
+    files = {
+        ".": BUILD / kernel.arch / "install",
+        "init.sh": TOP / "selftests/vm/init.sh",
+        "job.sh": work / "job.sh",
+        "sframe_unwind.ko": kernel.out / "sframe_unwind.ko",
+        "sfu_test.ko": kernel.out / "selftests/module/sfu_test.ko",
+    }
+    if (kernel.root / "usr/bin/perf").exists():
+        files["bin/perf"] = kernel.root / "usr/bin/perf"
+    with tarfile.open(work / "payload.tar", "w", dereference=True) as archive:
+        for name, path in files.items():
+            archive.add(path, name, filter=as_root)
+    return work / "payload.tar"
+
+
+def qemu_command(kernel: Kernel, job: str, work: Path, counting: bool) -> list[str]:
+    console = "ttyS0" if kernel.arch == "x86_64" else "ttyAMA0"
+    disk = CACHE / f"guest-{kernel.arch}/disk.img"
+    return [
+        *MACHINES[kernel.arch].split(),
+        *("-nodefaults", "-display", "none", "-no-reboot", "-m", "3G"),
+        # With -icount, one guest nanosecond is one instruction.
+        *("-smp 1 -icount shift=0,sleep=off" if counting else "-smp 2").split(),
+        *("-kernel", str(kernel.image), "-initrd", str(make_initramfs(kernel, work))),
+        "-append",
+        f"console={console} loglevel=5 oops=panic panic=-1 panic_on_warn=1 "
+        "softlockup_panic=1 hung_task_panic=1 cryptomgr.notests"
+        # These only slow an emulator down, but they are part of what is counted.
+        + " mitigations=off init_on_alloc=0"
+        * (not counting),
+        *("-drive", f"file={disk},format=raw,if=virtio,snapshot=on"),
+        *("-drive", f"file={make_payload(kernel, job, work)},format=raw,if=virtio"),
+        *("-serial", f"file:{work}/console", "-device", "virtio-serial-pci"),
+        *("-chardev", "stdio,id=job,signal=off"),
+        *("-device", "virtserialport,chardev=job,nr=1"),
+    ]
+
+
+def run(
+    kernel: Kernel,
+    job: str,
+    timeout: int,
+    show: Callable[[str], None],
+    counting: bool = False,
+) -> Outcome:
+    """Runs the shell script `job`, and passes each line it prints to `show`."""
+    outcome = Outcome()
+    status = None
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        command = qemu_command(kernel, job, work, counting)
+        with subprocess.Popen(
+            ["timeout", "--foreground", str(timeout), *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        ) as qemu:
+            assert qemu.stdout
+            for line in qemu.stdout:
+                if verdict := re.fullmatch(r"job exited with (\d+)\n", line):
+                    status = int(verdict[1])
+                else:
+                    outcome.output += line
+                    show(line.rstrip("\n"))
+        log = work / "console"
+        console = log.read_text(errors="replace") if log.exists() else ""
+
+    if trouble := KERNEL_TROUBLE.search(console):
+        start = max(console.rfind("\n", 0, trouble.start()), 0)
+        outcome.problems.append("the kernel complained:" + console[start:][:8000])
+    elif status is None or qemu.returncode:
+        outcome.problems.append("the guest hung or died:\n" + console[-4000:])
+    elif status:
+        outcome.problems.append(f"the job exited with {status}")
+    return outcome

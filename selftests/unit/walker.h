@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The walker on stacks that are laid out by hand: one test for each way to end. */
+
+#define STACK 0x7000000
+#define JIT 0x900000
+#define TRAMPOLINE 0xa00000
+#define SLOT(n) (STACK + 8 * (n))
+
+/* One function at each of these, with the rule that its name says. */
+enum {
+	ROOT = CODE,
+	ON_SP = ROOT + 16,
+	ON_FP = ON_SP + 16,
+	ON_SAVED = ON_FP + 16,
+	RECORD = ON_SAVED + 16,
+	NO_RULE = RECORD + 16
+};
+
+struct scene {
+	struct sfu_env env;
+	struct sfu_code ranges[3];
+	u64 stack[64], frames[8];
+	struct sfu_trace trace;
+};
+
+static struct scene *set_scene(enum sfu_arch arch)
+{
+	u8 sp = sfu_sp_register(arch);
+	const struct sfu_rule rules[] = {
+		{ .kind = SFU_RULE_OUTERMOST },
+		frame_rule(sp, 16, -8, 0),
+		frame_rule(sfu_fp_register(arch), 16, -8, -16),
+		frame_rule(arch == SFU_X86_64 ? 12 : 19, 16, -8, 0),
+		frame_rule(sp, 48, -40, -48),
+	};
+	struct encoder encoder = { .arch = arch };
+	struct draft draft = { 0 };
+	static struct scene scene;
+	struct blob bytes;
+	size_t i;
+
+	draft_reset(&draft, CODE, NO_RULE - CODE);
+	for (i = 0; i < ARRAY_SIZE(rules); i++)
+		draft_add(&draft, 16 * i, &rules[i]);
+	encoder_add(&encoder, &draft);
+	encoder_seal(&encoder);
+	bytes = encoder_blob(&encoder);
+	scene = (struct scene){
+		.env = { arch, .window = (u8 *)scene.stack, STACK,
+			 sizeof(scene.stack), .ranges = scene.ranges,
+			 .nr_ranges = 3 },
+		.ranges = { { CODE, CODE_SIZE,
+			      .table = table_from(&bytes, 0, &code_segment, 1),
+			      .is_file = true },
+			    { JIT, 4096, .missing = SFU_END_NO_TABLE },
+			    { TRAMPOLINE, 4096, .missing = SFU_END_NO_TABLE,
+			      .is_probe = true } },
+		.trace = { scene.frames, ARRAY_SIZE(scene.frames) },
+	};
+	scene.env.registers[sp] = STACK;
+	free(bytes.data);
+	free(draft.rows.items);
+	encoder_release(&encoder);
+	return &scene;
+}
+
+#define EXPECT_WALK(scene, reason, ...)                                    \
+	do {                                                               \
+		const u64 expected[] = { __VA_ARGS__ };                    \
+                                                                           \
+		sfu_walk(&(scene)->env, expected[0], &(scene)->trace);     \
+		EXPECT_STREQ(reason, sfu_end_name((scene)->trace.end));    \
+		ASSERT_EQ(ARRAY_SIZE(expected), (scene)->trace.nr_frames); \
+		EXPECT_EQ(0, memcmp(expected, (scene)->frames,             \
+				    sizeof(expected)));                    \
+	} while (0)
+
+TEST(root_and_depth)
+{
+	struct scene *s = set_scene(SFU_X86_64);
+
+	/* The first return address lies just past its function. */
+	s->stack[1] = ON_SP + 16;
+	s->stack[3] = ROOT + 5;
+	EXPECT_WALK(s, "root", ON_SP, ON_SP + 16, ROOT + 5);
+	s->trace.max_frames = 3;
+	EXPECT_WALK(s, "root", ON_SP, ON_SP + 16, ROOT + 5);
+	s->trace.max_frames = 2;
+	EXPECT_WALK(s, "depth", ON_SP, ON_SP + 16);
+}
+
+TEST(bad_return_addresses_are_not_reported)
+{
+	struct scene *s = set_scene(SFU_X86_64);
+
+	EXPECT_WALK(s, "chain_end", ON_SP);
+	s->stack[1] = STACK;
+	EXPECT_WALK(s, "bad_address", ON_SP);
+}
+
+TEST(unreadable_stack_names_its_page)
+{
+	struct scene *s = set_scene(SFU_X86_64);
+
+	s->env.registers[SFU_X86_RSP] = SLOT(63);
+	EXPECT_WALK(s, "unreadable", ON_SP);
+	EXPECT_EQ(SLOT(64), s->trace.wants_page);
+}
+
+TEST(no_progress)
+{
+	struct scene *s = set_scene(SFU_X86_64);
+
+	s->env.registers[SFU_X86_RBP] = SLOT(2);
+	s->stack[2] = SLOT(2);
+	s->stack[3] = ON_FP + 5;
+	EXPECT_WALK(s, "no_progress", ON_FP, ON_FP + 5);
+}
+
+TEST(saved_registers_serve_only_the_first_frame)
+{
+	struct scene *s = set_scene(SFU_X86_64);
+
+	s->env.registers[12] = SLOT(4);
+	s->stack[5] = ROOT + 5;
+	EXPECT_WALK(s, "root", ON_SAVED, ROOT + 5);
+	s->stack[1] = ON_SAVED + 5;
+	EXPECT_WALK(s, "lost_register", ON_SP, ON_SAVED + 5);
+}
+
+TEST(frame_pointer_must_be_credible)
+{
+	struct scene *s = set_scene(SFU_X86_64);
+	u64 *fp = &s->env.registers[SFU_X86_RBP];
+
+	s->stack[4] = SLOT(20);
+	s->stack[5] = ON_SP + 5;
+	s->stack[7] = ROOT + 5;
+	*fp = SLOT(4);
+	EXPECT_WALK(s, "root", JIT, ON_SP + 5, ROOT + 5);
+	EXPECT_EQ(1, s->trace.nr_guessed);
+	*fp = SLOT(4) + 1;
+	EXPECT_WALK(s, "no_table", JIT);
+	*fp = SLOT(6);
+	EXPECT_WALK(s, "no_rule", NO_RULE);
+	*fp = SLOT(4);
+	s->env.registers[SFU_X86_RSP] = SLOT(5);
+	EXPECT_WALK(s, "no_table", JIT);
+}
+
+TEST(missing_table_is_asked_for)
+{
+	struct scene *s = set_scene(SFU_X86_64);
+
+	s->ranges[1].missing = SFU_END_PENDING;
+	s->stack[1] = JIT + 5;
+	EXPECT_WALK(s, "table_pending", ON_SP, JIT + 5);
+	EXPECT_TRUE(s->trace.wants_table);
+}
+
+TEST(uretprobe_is_resolved)
+{
+	const struct sfu_probed_return probes[] = { { NO_RULE, SLOT(1) },
+						    { ROOT + 5, SLOT(2) } };
+	struct scene *s = set_scene(SFU_X86_64);
+
+	s->stack[1] = TRAMPOLINE;
+	EXPECT_WALK(s, "bad_address", ON_SP);
+	s->env.probes = probes;
+	s->env.nr_probes = ARRAY_SIZE(probes);
+	EXPECT_WALK(s, "root", ON_SP, ROOT + 5);
+}
+
+/* The JIT frame's record is at its bottom, so sp is not just above that. */
+TEST(arm64_finds_sp_after_a_guess)
+{
+	struct scene *s = set_scene(SFU_ARM64);
+
+	s->env.registers[SFU_ARM64_FP] = SLOT(0);
+	s->stack[0] = SLOT(10);
+	s->stack[1] = (RECORD + 4) | 0x35ull << 48;
+	s->stack[11] = ON_SP + 4;
+	s->stack[17] = ROOT + 4;
+	EXPECT_WALK(s, "root", JIT, RECORD + 4, ON_SP + 4, ROOT + 4);
+
+	/* Without a record there, a stale address must not be reported. */
+	s->stack[1] = ON_SP + 4;
+	s->stack[3] = ON_SP + 8;
+	EXPECT_WALK(s, "lost_register", JIT, ON_SP + 4);
+}

@@ -1,0 +1,30 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# Process 1 of a guest. The job's output and verdict leave by a port of their
+# own, so that nothing the kernel prints can be taken for them.
+export PATH=/opt/sfu/bin:/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 PAGER=cat
+
+mount -t proc none /proc
+mount -t sysfs none /sys
+mount -t tracefs none /sys/kernel/tracing
+mount -t debugfs none /sys/kernel/debug
+mkdir -p /dev/shm
+mount -t tmpfs none /dev/shm
+ln -s /proc/self/fd /dev/fd
+ln -s fd/0 /dev/stdin
+ln -s fd/1 /dev/stdout
+ln -s fd/2 /dev/stderr
+chmod 1777 /tmp
+# Under emulation the kernel would find sampling slow, and throttle it.
+echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
+
+until port=$(compgen -G '/dev/vport*p1'); do
+	sleep 0.05
+done
+cd /opt/sfu || exit
+{
+	bash ./job.sh </dev/null 2>&1
+	echo "job exited with $?"
+} | sed -u '/^job exited with/q' >"$port"
+echo o >/proc/sysrq-trigger
+sleep 60

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash disable=SC2034
+# What setup.sh installs. Changing a list rebuilds the part that uses it.
+
+suite=trixie
+
+host_packages=(mmdebstrap bubblewrap debian-archive-keyring xz-utils zstd)
+
+tool_libraries=(libelf-dev libdw-dev libjson-c-dev libseccomp-dev libbpf-dev
+	libunwind-dev libmd-dev)
+
+build_packages=(
+	build-essential pkgconf git "${tool_libraries[@]}"
+	g++-aarch64-linux-gnu "${tool_libraries[@]/%/:arm64}"
+	gcc-12 gcc-12-aarch64-linux-gnu
+	clang libclang-rt-dev llvm lld mold binutils-gold
+	binutils-gold-aarch64-linux-gnu musl-dev musl-dev:arm64
+	rustc libstd-rust-dev:arm64 golang-go
+	qemu-system-x86 qemu-system-arm qemu-user e2fsprogs cpio kmod
+	xz-utils zstd openssl sqlite3 elfutils jq python3 python3-docutils
+	clang-format sparse shellcheck mypy
+)
+
+guest_packages=(
+	base-files base-passwd bash dash coreutils diffutils findutils grep sed
+	mawk tar util-linux mount procps kmod busybox-static libc-bin jq
+	linux-perf bpftrace libbpf-tools elfutils strace
+	python3 perl-base sqlite3 xz-utils zstd gzip openssl musl
+	libjson-c5 libseccomp2 libbpf1 libmd0 libunwind8
+)
+
+binutils_packages=(binutils-x86-64-linux-gnu binutils-aarch64-linux-gnu)
+
+# Kernel name: suite and flavour, where @ stands for Debian's architecture.
+declare -A kernels=(
+	[6.1]="bookworm @"
+	[6.12]="trixie @"
+	[6.12-rt]="trixie rt-@"
+	[6.12-16k]="trixie @-16k"
+	[newest]="trixie-backports @"
+	[testing]="forky @"
+)

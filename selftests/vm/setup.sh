@@ -1,0 +1,213 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# Fill the cache with the named parts, once:
+#   build              Debian root with compilers, linters and QEMU
+#   guest-ARCH         root disk of a guest
+#   kernel-NAME-ARCH   stock kernel with its headers (names: packages.sh)
+#   binutils           an assembler for each SFrame variant, and ruff
+#   source             checkpatch and kselftest, from Debian's kernel source
+set -euo pipefail
+# shellcheck source=selftests/vm/cache.sh
+. "$(dirname "$0")/cache.sh"
+# shellcheck source=selftests/vm/packages.sh
+. "$top/selftests/vm/packages.sh"
+
+keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+
+configured_mirror() {
+	# shellcheck disable=SC2016 # apt expands these
+	apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
+}
+
+find_mirror() {
+	mirror=${SFU_MIRROR:-$(configured_mirror)}
+	if [ -z "$mirror" ]; then
+		as_root apt-get update -qq
+		mirror=$(configured_mirror)
+	fi
+	[ -n "$mirror" ] || die "apt knows no Debian mirror; set SFU_MIRROR"
+}
+
+# Prints the host's proxy and validity settings, for the apt runs below.
+host_apt_options() {
+	apt-config dump | grep -E '^Acquire::(https?::Proxy|Check-)' || true
+	echo 'Acquire::Retries "3";'
+}
+
+debian_arch() {
+	case $1 in
+	x86_64) echo amd64 ;;
+	arm64) echo arm64 ;;
+	*) die "unknown architecture '$1'" ;;
+	esac
+}
+
+# bootstrap DIR SUITE VARIANT ARCHITECTURES PACKAGE...
+bootstrap() {
+	local dir=$1 from=$2 variant=$3 architectures=$4
+
+	shift 4
+	mkdir -p "$dir"
+	mmdebstrap --variant="$variant" --architectures="$architectures" \
+		--skip=check/qemu --include="$*" --aptopt="$(host_apt_options)" \
+		--dpkgopt=force-unsafe-io --format=tar \
+		"$from" - "deb [signed-by=$keyring] $mirror $from main" |
+		tar -x -C "$dir" --no-same-owner --exclude='./dev/*'
+}
+
+# private_apt SUITE ARCH COMMAND ARGUMENT...: apt on lists of its own.
+private_apt() {
+	local state=$cache/apt/$1-$2
+
+	if [ ! -e "$state/fresh.$$" ]; then
+		rm -rf "$state"
+		mkdir -p "$state"/{lists/partial,archives/partial,none}
+		echo "deb [signed-by=$keyring] $mirror $1 main" >"$state/sources.list"
+		: >"$state/status"
+		cat >"$state/apt.conf" <<-CONF
+			Dir::Etc::SourceList "$state/sources.list";
+			Dir::Etc::SourceParts "$state/none";
+			Dir::Etc::Parts "$state/none";
+			Dir::Etc::PreferencesParts "$state/none";
+			Dir::State "$state";
+			Dir::State::status "$state/status";
+			Dir::Cache "$state";
+			APT::Architecture "$2";
+			APT::Architectures { "$2"; };
+			APT::Sandbox::User "$(id -un)";
+			Acquire::Languages "none";
+			$(host_apt_options)
+		CONF
+		APT_CONFIG=$state/apt.conf apt-get update -qq --error-on=any >&2
+		touch "$state/fresh.$$"
+	fi
+	APT_CONFIG=$state/apt.conf "${@:3}"
+}
+
+# dependencies SUITE ARCH PACKAGE: those that are parts of a kernel.
+dependencies() {
+	private_apt "$1" "$2" apt-cache show --no-all-versions "$3" |
+		sed -n 's/^Depends://p' |
+		grep -oE 'linux-(image|binary|modules|base|headers|kbuild|source)-[0-9][^ ,]*' ||
+		true
+}
+
+# unpack DIR SUITE ARCH PACKAGE...
+unpack() {
+	local dir=$1 deb
+
+	mkdir -p "$dir/debs"
+	(cd "$dir/debs" && private_apt "$2" "$3" apt-get download -qq "${@:4}")
+	for deb in "$dir"/debs/*.deb; do
+		dpkg-deb --fsys-tarfile "$deb" |
+			tar -x -C "$dir" --no-same-owner --keep-directory-symlink
+	done
+	rm -r "$dir/debs"
+}
+
+make_build() {
+	bootstrap "$1" "$suite" apt amd64,arm64 "${build_packages[@]}"
+	mkdir "$1"/{src,cache}
+}
+
+make_guest() {
+	local root=$1/root
+
+	bootstrap "$root" "$suite" extract "$(debian_arch "${1##*guest-}")" \
+		"${guest_packages[@]}"
+	# No maintainer script has run, so do the little that the tests need.
+	ln -sf mawk "$root/usr/bin/awk"
+	cp "$root/usr/share/base-passwd/passwd.master" "$root/etc/passwd"
+	cp "$root/usr/share/base-passwd/group.master" "$root/etc/group"
+	rm -rf "$root"/usr/share/{doc,man,locale} "$root"/var/{cache,lib}/apt
+	"$top/selftests/vm/enter.sh" mke2fs -q -t ext4 -O ^has_journal \
+		-d "/cache/${1##*/}/root" "/cache/${1##*/}/disk.img" 4G
+}
+
+make_kernel() {
+	local name=${1##*/kernel-} arch from flavour package parts=()
+
+	arch=$(debian_arch "${name##*-}")
+	[ -n "${kernels[${name%-*}]:-}" ] || die "unknown kernel '${name%-*}'"
+	read -r from flavour <<<"${kernels[${name%-*}]}"
+	# The headers name the version, since the image may run ahead of them.
+	package=$(dependencies "$from" "$arch" "linux-headers-${flavour/@/$arch}" |
+		grep linux-headers)
+	mapfile -t parts < <({
+		for package in "$package" "${package/headers/image}"; do
+			echo "$package"
+			dependencies "$from" "$arch" "$package"
+		done
+	} | sort -u)
+
+	mkdir -p "$1/usr/lib"
+	ln -s usr/lib "$1/lib"
+	for package in "${parts[@]}"; do
+		case $package in
+		linux-kbuild-*) unpack "$1" "$from" amd64 "$package" ;;
+		*) unpack "$1" "$from" "$arch" "$package" ;;
+		esac
+	done
+	[ "$from" != "$suite-backports" ] || unpack "$1" "$from" "$arch" linux-perf
+	# Some header packages expect to be installed in /usr/src.
+	sed -i "s| /usr/src/| /cache/${1##*/}/usr/src/|" \
+		"$1"/usr/src/linux-headers-*"$arch"*/Makefile
+}
+
+make_binutils() {
+	bootstrap "$1/v1" bookworm extract amd64 "${binutils_packages[@]}"
+	bootstrap "$1/v3" sid extract amd64 "${binutils_packages[@]}" ruff
+	# No Debian suite has binutils 2.45, the only one to write this variant.
+	if command -v micromamba >/dev/null; then
+		micromamba create -q -y -r "$1/mamba" -p "$1/v2-pcrel" \
+			-c conda-forge 'binutils_impl_linux-64=2.45' \
+			'binutils_impl_linux-aarch64=2.45'
+	fi
+}
+
+make_source() {
+	unpack "$1" "$suite" amd64 "$(dependencies "$suite" amd64 linux-source)"
+	tar -x -C "$1" -f "$1"/usr/src/linux-source-*.tar.xz --strip-components=1 \
+		--wildcards --no-wildcards-match-slash '*/.clang-format' \
+		'*/scripts/'{checkpatch.pl,spelling.txt,const_structs.checkpatch} \
+		'*/tools/testing/selftests/'{'kselftest*',run_kselftest.sh}
+	rm -r "${1:?}/usr"
+}
+
+# A part is rebuilt when the recipe that made it has changed.
+recipe() {
+	declare -f "make_$1"
+	case $1 in
+	build) echo "$suite ${build_packages[*]}" ;;
+	guest) echo "$suite ${guest_packages[*]}" ;;
+	binutils) echo "${binutils_packages[*]}" ;;
+	esac
+}
+
+ensure() {
+	local part=$1 kind=${1%%-*} sum start=$SECONDS
+
+	declare -F "make_$kind" >/dev/null || die "unknown part '$part'"
+	sum=$(recipe "$kind" | sha256sum)
+	[ "$(cat "$cache/$part.done" 2>/dev/null)" != "$sum" ] || return 0
+
+	echo "setup: making $part (once; log: $cache/$part.log)"
+	[ -n "${mirror:-}" ] || find_mirror
+	rm -rf "${cache:?}/$part" "$cache/$part.done"
+	trap 'tail -n 20 "$cache/$part.log" >&2' ERR
+	set -E
+	"make_$kind" "$cache/$part" >"$cache/$part.log" 2>&1
+	trap - ERR
+	echo "$sum" >"$cache/$part.done"
+	echo "setup: made $part in $((SECONDS - start)) s"
+}
+
+[ "$(uname -m)" = x86_64 ] || die "the test environment needs an x86-64 host"
+install_packages "${host_packages[@]}"
+[ "$(id -u)" = 0 ] || install_packages uidmap
+mkdir -p "$cache"
+exec 9>"$cache/lock"
+flock 9
+for part in build "$@"; do
+	ensure "$part"
+done
