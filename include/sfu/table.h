@@ -41,6 +41,7 @@ struct sfu_step {
 struct sfu_table {
 	u64 base; /* file offset of the first block */
 	u64 span;
+	u64 first_key; /* each byte of the span has a key that no other table has */
 	const u32 *groups;
 	const u16 *blocks;
 	const u8 *row_offsets;
@@ -56,6 +57,8 @@ struct sfu_table {
 struct sfu_allocator {
 	void *(*allocate)(size_t size);
 	void (*release)(void *memory);
+	/* Returns the first of @count numbers, above 0, that it never gives again. */
+	u64 (*take_keys)(u64 count);
 	void (*pause)(void);
 };
 

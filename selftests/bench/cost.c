@@ -23,7 +23,8 @@
 #include "sampler.h"
 
 #define RING_SIZE (256 << 10)
-#define CALLS 2000
+#define BATCHES 15
+#define CALLS 100
 #define BASE_FRAMES 6 /* measure(), sample(), main() and the C library's */
 #define PERIOD_NS 20000
 
@@ -58,18 +59,23 @@ static KEEP void measure(void)
 		sampler_tracepoint("syscalls/sys_enter_getppid");
 	static struct sample first;
 	struct sampler sampler;
+	u64 least = U64_MAX;
 	double start;
-	int i;
+	int batch, i;
 
 	sampler_open(&sampler, attr, 0, 0, RING_SIZE);
 	traced_call();
 	sampler_next(&sampler, &first);
 	open_unread(attr, 0);
 	sampler_close(&sampler);
-	start = now();
-	for (i = 0; i < CALLS; i++)
-		traced_call();
-	printf("%.0f %u\n", (now() - start) / CALLS, first.stack.count);
+	/* The quickest batch is the one that nothing else has interrupted. */
+	for (batch = 0; batch < BATCHES; batch++) {
+		start = now();
+		for (i = 0; i < CALLS; i++)
+			traced_call();
+		least = sfu_min(least, now() - start);
+	}
+	printf("%.0f %u\n", (double)least / CALLS, first.stack.count);
 }
 
 static void (*const links[128])(int left);
@@ -222,19 +228,21 @@ static double busy_time(void)
 	return time;
 }
 
-static void repeat(void (*operation)(void), int warming, int count)
+static void repeat(void (*operation)(void), int batches, int count)
 {
+	u64 least = U64_MAX;
 	double start;
 	int i;
 
-	while (warming--)
-		operation();
-	usleep(100000);
-	start = busy_time();
-	for (i = 0; i < count; i++)
-		operation();
-	usleep(20000);
-	printf("%.0f\n", (busy_time() - start) / count);
+	while (batches--) {
+		usleep(100000);
+		start = busy_time();
+		for (i = 0; i < count; i++)
+			operation();
+		usleep(50000);
+		least = sfu_min(least, busy_time() - start);
+	}
+	printf("%.0f\n", (double)least / count);
 }
 
 static void open_profiler(void)
@@ -256,11 +264,11 @@ int main(int argc, char **argv)
 		with_stack = atoi(argv[2]);
 		program(argv + 3);
 	} else if (!strcmp(argv[1], "spawn")) {
-		repeat(spawn, 20, 300);
+		repeat(spawn, 5, 64);
 	} else if (!strcmp(argv[1], "open")) {
-		repeat(open_profiler, 0, 1);
+		repeat(open_profiler, 1, 1);
 	} else {
-		repeat(strcmp(argv[1], "map") ? map_code : map, 100, 20000);
+		repeat(strcmp(argv[1], "map") ? map_code : map, 5, 4000);
 	}
 	return 0;
 }

@@ -6,6 +6,8 @@
 
 set -e
 export PYTHONHASHSEED=1
+# Let the work that follows booting finish.
+sleep 10
 sysctl -q kernel.randomize_va_space=0
 
 figure() {

@@ -36,6 +36,9 @@ by_build_id() {
 in_chroot() {
 	mkdir jail
 	cp "$programs/linked/bfd-static" jail/program
+	# Under ptrace the errand runs inside exec, where no task waits for a table.
+	sleep 0.1
+	chroot jail /program
 	stepped chroot jail /program
 }
 
@@ -65,7 +68,12 @@ huge() {
 check "the module and the daemon start" prepare
 for program in "$programs"/linked/* "$programs"/native/*; do
 	name=${program#"$programs"/}
-	check "$name" stepped "$program"
+	# musl's way to main() is by tail calls, so there is no entry point to find.
+	if [[ $name == *musl* ]]; then
+		check "$name" judge -k "$program"
+	else
+		check "$name" stepped "$program"
+	fi
 done
 for name in deleted memfd replaced rewritten same_address split mapped_twice \
 	moved anonymous_copy; do

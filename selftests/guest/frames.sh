@@ -14,8 +14,9 @@ mixed() {
 
 	shift
 	ours=$(stack_of "$programs/mixed" "$@" | tail -n 1)
-	expect "$ours" "~" "$pattern main.inner main.outer main.main runtime.main runtime.goexit[^ ]*\$"
 	stock=$(tail -n 1 "stock-$#")
+	echo "stock: $stock" | note
+	expect "$ours" "~" "^$pattern\$"
 	expect "$(wc -w <<<"$ours")" -ge "$(wc -w <<<"${stock//\[unknown\]/}")"
 }
 
@@ -29,7 +30,10 @@ stock_go() {
 check "the stock kernel follows Go's frame pointers" stock_go
 check "the module and the daemon start" prepare
 for name in $("$programs/frames"); do
-	check "$name" stepped "$programs/frames" "$name" "$programs/libtls.so"
+	# The CFI of AArch64's swapcontext() is wrong where a context resumes.
+	excuse=()
+	[ "$name $(uname -m)" != "contexts aarch64" ] || excuse=(-c)
+	check "$name" stepped "${excuse[@]}" "$programs/frames" "$name" "$programs/libtls.so"
 done
 for program in "$programs"/frames-*; do
 	for name in plain large; do
@@ -38,7 +42,11 @@ for program in "$programs"/frames-*; do
 done
 check "signals, in frames-fp" stepped "$programs/frames-fp" signals
 check "C++ exceptions" stepped -n 20000 "$programs/throw"
-check "Go" mixed "syscall.Getppid"
-check "cgo" mixed "^[^ ]*getppid c_inner c_outer [^ ]*c_outer runtime.asmcgocall[^ ]* runtime.cgocall [^ ]*c_outer[^ ]*" cgo
+in_go='main.inner main.outer main.main runtime.main runtime.goexit[^ ]*'
+in_c='[^ ]*getppid c_inner c_outer [^ ]*c_outer runtime.asmcgocall[^ ]*'
+# On AArch64, Go does not chain its frame pointers across the switch of stacks.
+[ "$(uname -m)" = aarch64 ] || in_c+=" runtime.cgocall [^ ]*c_outer[^ ]* $in_go"
+check "Go" mixed "syscall.[^ ]+ $in_go"
+check "cgo" mixed "$in_c" cgo
 check "uprobes and uretprobes" probes
 finish_in_guest

@@ -77,24 +77,28 @@ static void expect_samples(const char *what, struct sampler *sampler)
 	}
 }
 
+static struct sampler calls, entries, returns, tail_returns;
+
+static KEEP void begin_round(int round)
+{
+	probed = round;
+	if (!probed)
+		return;
+	sampler_open(&calls, sampler_tracepoint("syscalls/sys_enter_getppid"),
+		     0, -1, RING_SIZE);
+	probe(&entries, spot, false);
+	probe(&returns, recurse, true);
+	probe(&tail_returns, forward, true);
+}
+
 int main(void)
 {
-	struct sampler calls, entries, returns, tail_returns;
 	static struct sample sample;
-	static int round;
+	static volatile int round;
 
 	/* A loop, so that both rounds come from one call site. */
 	for (round = 0; round < 2; round++) {
-		probed = round;
-		if (probed) {
-			sampler_open(&calls,
-				     sampler_tracepoint(
-					     "syscalls/sys_enter_getppid"),
-				     0, -1, RING_SIZE);
-			probe(&entries, spot, false);
-			probe(&returns, recurse, true);
-			probe(&tail_returns, forward, true);
-		}
+		begin_round(round);
 		work();
 	}
 	expect_samples("below uretprobes", &calls);

@@ -54,7 +54,7 @@ static KEEP void visit(void)
 		mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	static void (*const functions[])(char *page) = { at_spot, spot };
 	u32 pid = getpid();
-	static int round;
+	static volatile int round;
 
 	for (round = 0; round < 2; round++) {
 		report->pid = round ? pid : 0;

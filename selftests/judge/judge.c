@@ -108,9 +108,11 @@ static void judge(struct thread *thread)
 	if (process.env.arch == SFU_ARM64 && expected.count == 1 &&
 	    ours.count == 2 &&
 	    thread->cpu.registers[SFU_ARM64_LR] ==
-		    thread->shadow.now.last_return)
-		expected.frames[expected.count++] =
-			thread->shadow.now.last_return;
+		    thread->shadow.now.last_return) {
+		shadow_push(&thread->shadow, thread->shadow.now.last_return,
+			    thread->cpu.sp);
+		shadow_stack(&thread->shadow, thread->cpu.pc, &expected);
+	}
 	if (in_kernel)
 		expected.count = sfu_min(expected.count, KERNEL_MAX_FRAMES);
 	verdict_add(&thread->streak,

@@ -9,6 +9,8 @@ PATH=$install/bin:$PATH
 # shellcheck disable=SC1091 # from Debian's kernel source
 . "$install/kselftest/ktap_helpers.sh"
 
+# The runner's stdbuf would end up in every program under test.
+unset LD_PRELOAD
 work=$(mktemp -d)
 chmod 755 "$work"
 cd "$work" || exit

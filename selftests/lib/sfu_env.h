@@ -59,6 +59,20 @@ static __always_inline bool sfu_env_read(struct sfu_env *env, u64 address,
 	return sfu_env_copy(env, address, word, sizeof(*word));
 }
 
+static inline u64 sfu_env_readable(const struct sfu_env *env)
+{
+	return env->window_size ? env->window_start + env->window_size - 7 : 0;
+}
+
+static inline bool sfu_env_read_again(const struct sfu_env *env, u64 address,
+				      u64 *word)
+{
+	if (address < env->window_start)
+		return false;
+	memcpy(word, env->window + (address - env->window_start), sizeof(*word));
+	return true;
+}
+
 static inline bool sfu_env_code(struct sfu_env *env, u64 address,
 				struct sfu_code *code)
 {
@@ -77,6 +91,13 @@ static inline bool sfu_env_code(struct sfu_env *env, u64 address,
 			low = range - env->ranges + 1;
 	}
 	return false;
+}
+
+static inline u64 *sfu_env_memos(struct sfu_env *env)
+{
+	static u64 memos[SFU_NR_MEMOS];
+
+	return memos;
 }
 
 static inline bool sfu_env_missed(struct sfu_env *env,

@@ -67,7 +67,7 @@ dump_of_known_code() {
 	sframectl convert "$programs/tiny/3" -o table
 	expect "$(sframectl dump --json table |
 		jq -c '[.functions[].rows | map(.cfa // .notes)]')" = \
-		'[["outermost"],["sp+8","sp+56","sp+8"],["sp+8"]]'
+		'[["outermost"],["sp+8","sp+64","sp+8"],["sp+8"]]'
 	head -c -1 table >short
 	refuses "short: the table is truncated" sframectl dump short
 	refuses "magic" sframectl dump "$programs/damaged/zeros"

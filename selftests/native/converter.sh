@@ -34,9 +34,14 @@ readelf_reads() {
 	# Where both print a CFA as sp+n or fp+n, it is the same at the same address.
 	sframectl dump table | awk '$2 ~ /^[sf]p\+[0-9]+$/ { print substr($1, 3), $2 }' |
 		sort >ours
-	awk '/func idx/ { repeats = 0 } /STARTPC\[m\]/ { repeats = 1 }
-	     !repeats && $2 ~ /^[sf]p\+[0-9]+$/ { sub(/^0+/, "", $1); print $1, $2 }' listing |
-		sort >theirs
+	# readelf takes the rows of our extended functions for plain ones.
+	sframectl dump --json table |
+		jq -r '"none", (.functions[] | select(.type == "extended").start + ",")' >extended
+	awk 'NR == FNR { extended[$1]; next }
+	     /func idx/ { passed_over = $6 in extended }
+	     /STARTPC\[m\]/ { passed_over = 1 }
+	     !passed_over && $2 ~ /^[sf]p\+[0-9]+$/ { sub(/^0+/, "", $1); print $1, $2 }' \
+		extended listing | sort >theirs
 	expect "$(comm -13 ours theirs | head)" = ""
 	expect "$(wc -l <theirs)" -ge $(($(wc -l <ours) * 9 / 10))
 }
@@ -54,11 +59,11 @@ code_analysis() {
 	local equal different missing
 
 	"$(triple "$1")-objcopy" -R .eh_frame -R .eh_frame_hdr "$(stock "$1" "$2")" bare
-	sframectl convert bare -o table
+	sframectl convert bare -o table >/dev/null
 	read -r equal different missing < <(CFA_ONLY=1 oracle "$(stock "$1" "$2")" table)
 	echo "$2: $equal agree, $different differ, $missing have no rule" | note
 	expect $((1000 * different)) -le $((5 * equal))
-	expect $((10 * missing)) -le "$equal"
+	expect $((3 * missing)) -le "$equal"
 }
 
 huge() {

@@ -173,12 +173,19 @@ static struct outcome ours(const struct sfu_rule *rule)
 static void compare(Dwarf_Frame *frame, const struct sfu_rule *rule,
 		    bool cfa_only)
 {
+	Dwarf_Op *operations;
 	struct outcome a, b;
+	size_t count;
 
 	if (rule->kind == SFU_RULE_NONE) {
 		nr_missing++;
 		return;
 	}
+	/* Rules on different registers may both be right. */
+	if (cfa_only && rule->kind == SFU_RULE_FRAME &&
+	    !dwarf_frame_cfa(frame, &operations, &count) && count == 1 &&
+	    operations->number != rule->cfa.reg)
+		return;
 	a = ours(rule);
 	b = theirs(frame);
 	if (a.cfa == b.cfa &&

@@ -4,7 +4,7 @@
 # shellcheck source=selftests/lib/native.sh
 . "$(dirname "$0")/../lib/native.sh"
 
-for name in $(unit -l 2>&1 | awk 'NF == 2 && $1 != "#" { print $1 "." $2 }'); do
-	check "$name" unit -r "$name"
+for name in $(unit -l 2>&1 | awk '$1 != "#" { print $NF }'); do
+	check "$name" unit -r "global.$name"
 done
 finish

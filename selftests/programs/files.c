@@ -178,6 +178,12 @@ static void anonymous_other(void)
 
 static KEEP void call_entries(void)
 {
+	/* With no frame pointer left over to guess from, only a table will do. */
+#ifdef __x86_64__
+	asm volatile("xor %%ebp, %%ebp" : : : "rbp");
+#else
+	asm volatile("mov x29, #0" : : : "x29");
+#endif
 	entries[0](callback);
 	if (entries[1])
 		entries[1](callback);

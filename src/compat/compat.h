@@ -103,6 +103,18 @@ static __always_inline u64 sfu_strip_signature(u64 address, u64 address_mask)
 	return address;
 }
 
+/*
+ * An interrupt can come while another mm is loaded. The test for that is not
+ * exported, but copy_from_user_nofault() makes it, even to copy nothing. Its
+ * answer holds for as long as this context runs.
+ */
+static __always_inline bool sfu_user_memory_is_loaded(void)
+{
+	u8 nothing;
+
+	return !copy_from_user_nofault(&nothing, NULL, 0);
+}
+
 /* @from is known to be a user address. The barrier keeps that true in speculation. */
 static __always_inline bool sfu_read_user_word(const u64 __user *from, u64 *word)
 {
@@ -149,6 +161,11 @@ static __always_inline u64 sfu_user_address_end(void)
 static __always_inline u64 sfu_strip_signature(u64 address, u64 address_mask)
 {
 	return address & address_mask;
+}
+
+static __always_inline bool sfu_user_memory_is_loaded(void)
+{
+	return true;
 }
 
 /* @from is known to be a user address, and is masked against speculation. */

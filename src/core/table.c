@@ -388,6 +388,7 @@ static struct sfu_table *pack(const struct builder *b)
 	table->row_offsets = row_offsets;
 	table->base = b->base;
 	table->span = b->end - b->base;
+	table->first_key = b->allocator->take_keys(table->span);
 	table->bytes = bytes;
 	for (i = 0; i < b->nr_code; i++)
 		table->code_bytes += b->code[i].size;

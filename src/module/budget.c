@@ -61,6 +61,13 @@ static void release(void *memory)
 	kvfree(allocation_of(memory));
 }
 
+static u64 take_keys(u64 count)
+{
+	static atomic64_t next_key = ATOMIC64_INIT(1);
+
+	return atomic64_fetch_add(count, &next_key);
+}
+
 static void let_others_run(void)
 {
 	cond_resched();
@@ -71,6 +78,7 @@ enum sfu_error sfu_budget_build(const void *bytes, u64 size, u64 address,
 				struct sfu_table **table)
 {
 	static const struct sfu_allocator allocator = { allocate, release,
+							take_keys,
 							let_others_run };
 	const struct sfu_source source = { .data = bytes, .size = size };
 	struct sfu_sframe sframe;

@@ -17,6 +17,7 @@ static bool running;
 
 static atomic_t pokes, pokes_handled;
 static bool saw_stack; /* since the last tick */
+static bool stopping;
 static unsigned long started_at, wanted_at; /* jiffies */
 
 static void tick(struct work_struct *work);
@@ -78,6 +79,16 @@ static bool is_wanted(void)
 	       sfu_callchain_buffers_exist();
 }
 
+/* A profiler that opens now is either seen here, or sees that we are stopping. */
+static void stop_unless_wanted(void)
+{
+	WRITE_ONCE(stopping, true);
+	smp_mb(); /* pairs with sfu_demand_errand() */
+	if (!sfu_callchain_buffers_exist())
+		stop_tracking();
+	smp_store_release(&stopping, false); /* after tracking is off */
+}
+
 static void tick(struct work_struct *work)
 {
 	unsigned long grace =
@@ -91,7 +102,7 @@ static void tick(struct work_struct *work)
 			start_tracking();
 	} else if (sfu_is_tracking() &&
 		   time_after(jiffies, READ_ONCE(wanted_at) + grace)) {
-		stop_tracking();
+		stop_unless_wanted();
 	}
 	idle = !sfu_is_tracking();
 	if (!idle)
@@ -114,7 +125,8 @@ void sfu_demand_errand(void)
 	if (!sfu_callchain_buffers_exist())
 		return;
 	WRITE_ONCE(wanted_at, jiffies);
-	if (!sfu_is_tracking()) {
+	smp_mb(); /* pairs with stop_unless_wanted(), as does the acquire */
+	if (smp_load_acquire(&stopping) || !sfu_is_tracking()) {
 		since = jiffies;
 		sfu_demand_poke();
 	}

@@ -9,23 +9,14 @@
 #define X86_PUSH_RBP 0x55
 #define X86_ENDBR64 0xfa1e0ff3
 
-/*
- * copy_from_user_nofault() alone knows whether this mm is the one loaded. Once
- * it has said so, that holds for the rest of the walk.
- */
 bool sfu_env_copy(struct sfu_env *env, u64 address, void *to, u32 size)
 {
-	u64 end = sfu_user_address_end();
-
-	if (address > end - size ||
-	    copy_from_user_nofault(to, (const void __user *)address, size))
-		return false;
-	env->direct_end = end - sizeof(u64) + 1;
-	return true;
+	return address <= sfu_user_address_end() - size &&
+	       !copy_from_user_nofault(to, (const void __user *)address, size);
 }
 
-static noinline void describe_missing(const struct sfu_file *file, u64 address,
-				      struct sfu_code *code)
+void sfu_env_describe_missing(const struct sfu_file *file, u64 address,
+			      struct sfu_code *code)
 {
 	const struct sfu_in_place *in_place = sfu_dereference(file->in_place);
 	const struct sfu_segment *segment = NULL;
@@ -42,38 +33,9 @@ static noinline void describe_missing(const struct sfu_file *file, u64 address,
 	code->sframe_size = in_place->size;
 }
 
-static __always_inline bool describe(const struct sfu_map *map, u64 address,
-				     struct sfu_code *code)
-{
-	const struct sfu_mapping *mapping = sfu_map_find(map, address);
-	struct sfu_file *file;
-
-	if (!mapping)
-		return false;
-	file = mapping->file;
-	*code = (struct sfu_code){
-		.start = mapping->start,
-		.size = mapping->end - mapping->start,
-		.bias = mapping->bias,
-		.missing = SFU_END_NO_TABLE,
-		.is_file = file,
-		.owner = file,
-	};
-	if (unlikely(!file)) {
-		code->is_probe = mapping->bias == SFU_BIAS_UPROBES;
-		return true;
-	}
-	code->table = sfu_dereference(file->table);
-	if (unlikely(!code->table))
-		describe_missing(file, address, code);
-	else if (unlikely(!READ_ONCE(file->used)))
-		WRITE_ONCE(file->used, true);
-	return true;
-}
-
 /* What is dirty is code, or was a moment ago, but we do not know whose. */
-static noinline bool describe_changing(struct sfu_env *env, u64 address,
-				       struct sfu_code *code)
+bool sfu_env_describe_changing(struct sfu_env *env, u64 address,
+			       struct sfu_code *code)
 {
 	bool unknown = !env->map;
 	unsigned int i;
@@ -86,19 +48,12 @@ static noinline bool describe_changing(struct sfu_env *env, u64 address,
 	if (unknown)
 		*code = (struct sfu_code){ .missing = SFU_END_PENDING,
 					   .is_file = true };
-	else if (!describe(env->map, address, code))
+	else if (!sfu_env_describe(env->map, address, code))
 		return false;
 	/* A dirty range may lie within this one, so the next address asks again. */
 	code->start = address;
 	code->size = 1;
 	return true;
-}
-
-bool sfu_env_code(struct sfu_env *env, u64 address, struct sfu_code *code)
-{
-	if (unlikely(!env->map || env->nr_dirty))
-		return describe_changing(env, address, code);
-	return describe(env->map, address, code);
 }
 
 bool sfu_env_missed(struct sfu_env *env, const struct sfu_code *code)

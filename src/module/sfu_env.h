@@ -8,7 +8,7 @@
 
 #include <linux/uaccess.h>
 
-#include "space.h"
+#include "track.h"
 
 struct sfu_env {
 	const struct pt_regs *regs;
@@ -16,8 +16,7 @@ struct sfu_env {
 	const struct sfu_map *map; /* NULL if nothing is known */
 	unsigned int nr_dirty;
 	u64 address_mask;
-	/* Words below this may be read directly; 0 until the first checked read. */
-	u64 direct_end;
+	u64 direct_end; /* words below this may be read; 0 if none may */
 };
 
 static __always_inline void sfu_env_init(struct sfu_env *env,
@@ -28,6 +27,8 @@ static __always_inline void sfu_env_init(struct sfu_env *env,
 	*env = (struct sfu_env){ .regs = regs,
 				 .space = space,
 				 .address_mask = sfu_user_address_end() - 1 };
+	if (likely(sfu_user_memory_is_loaded()))
+		env->direct_end = env->address_mask + 2 - sizeof(u64);
 	if (unlikely(!space))
 		return;
 	/* Before the map, since an update publishes it and then clears this. */
@@ -50,24 +51,74 @@ static __always_inline u64 sfu_env_strip(const struct sfu_env *env, u64 address)
 	return sfu_strip_signature(address, env->address_mask);
 }
 
+/* Only used with a table, so under a space, which is outlived by the memos. */
+static __always_inline u64 *sfu_env_memos(const struct sfu_env *env)
+{
+	return raw_cpu_ptr(READ_ONCE(sfu_memos));
+}
+
 bool sfu_env_copy(struct sfu_env *env, u64 address, void *to, u32 size);
+
+static __always_inline u64 sfu_env_readable(const struct sfu_env *env)
+{
+	return env->direct_end;
+}
+
+static __always_inline bool sfu_env_read_again(const struct sfu_env *env,
+					       u64 address, u64 *word)
+{
+	return sfu_read_user_word((const u64 __user *)address, word);
+}
 
 static __always_inline bool sfu_env_read(struct sfu_env *env, u64 address,
 					 u64 *word)
 {
-	const u64 __user *from = (const u64 __user *)address;
-	u64 copy;
-
-	if (unlikely(address >= env->direct_end)) {
-		if (!sfu_env_copy(env, address, &copy, sizeof(copy)))
-			return false;
-		*word = copy;
-		return true;
-	}
-	return sfu_read_user_word(from, word);
+	return likely(address < env->direct_end) &&
+	       sfu_env_read_again(env, address, word);
 }
 
-bool sfu_env_code(struct sfu_env *env, u64 address, struct sfu_code *code);
+void sfu_env_describe_missing(const struct sfu_file *file, u64 address,
+			      struct sfu_code *code);
+bool sfu_env_describe_changing(struct sfu_env *env, u64 address,
+			       struct sfu_code *code);
+
+static __always_inline bool sfu_env_describe(const struct sfu_map *map,
+					     u64 address, struct sfu_code *code)
+{
+	const struct sfu_mapping *mapping = sfu_map_find(map, address);
+	struct sfu_file *file;
+
+	if (!mapping)
+		return false;
+	file = mapping->file;
+	*code = (struct sfu_code){
+		.start = mapping->start,
+		.size = mapping->end - mapping->start,
+		.bias = mapping->bias,
+		.missing = SFU_END_NO_TABLE,
+		.is_file = file,
+		.owner = file,
+	};
+	if (unlikely(!file)) {
+		code->is_probe = mapping->bias == SFU_BIAS_UPROBES;
+		return true;
+	}
+	code->table = sfu_dereference(file->table);
+	if (unlikely(!code->table))
+		sfu_env_describe_missing(file, address, code);
+	else if (unlikely(!READ_ONCE(file->used)))
+		WRITE_ONCE(file->used, true);
+	return true;
+}
+
+static __always_inline bool sfu_env_code(struct sfu_env *env, u64 address,
+					 struct sfu_code *code)
+{
+	if (unlikely(!env->map || env->nr_dirty))
+		return sfu_env_describe_changing(env, address, code);
+	return sfu_env_describe(env->map, address, code);
+}
+
 bool sfu_env_missed(struct sfu_env *env, const struct sfu_code *code);
 bool sfu_env_probed_return(struct sfu_env *env, struct sfu_probed_return *r);
 bool sfu_env_restorer(struct sfu_env *env, u64 pc);

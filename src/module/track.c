@@ -14,6 +14,8 @@
 /* A process that keeps its mmap lock longer holds up nobody who waits. */
 #define PATIENCE (HZ / 4)
 
+u64 __percpu *sfu_memos __read_mostly;
+
 static LLIST_HEAD(listed); /* each holds its space and, by mmgrab(), its mm */
 static atomic_t nr_listed;
 static unsigned long retry_delay; /* written by the worker alone */
@@ -255,10 +257,15 @@ static struct sfu_hook hooks[] = {
 
 int sfu_track_start(void)
 {
-	int err = sfu_hooks_enable(hooks, ARRAY_SIZE(hooks));
+	u64 __percpu *memos =
+		__alloc_percpu(SFU_NR_MEMOS * sizeof(u64), SMP_CACHE_BYTES);
+	int err = memos ? sfu_hooks_enable(hooks, ARRAY_SIZE(hooks)) : -ENOMEM;
 
-	if (err)
+	if (err) {
+		free_percpu(memos);
 		return err;
+	}
+	WRITE_ONCE(sfu_memos, memos);
 	WRITE_ONCE(sweeping, true);
 	sfu_spaces_start();
 	sweep();
@@ -275,6 +282,7 @@ void sfu_track_stop(void)
 	irq_work_sync(&attend_irq_work);
 	cancel_delayed_work_sync(&attend_work);
 	attend_listed(NULL);
+	free_percpu(sfu_memos);
 }
 
 int __init sfu_track_init(void)

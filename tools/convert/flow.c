@@ -10,12 +10,14 @@
 #include <string.h>
 
 #include "flow.h"
+#include "noreturn.h"
 
 #define MAX_INSTRUCTIONS 32768 /* of one function */
 #define MAX_STEPS (4u << 20) /* of one file */
 #define MAX_INSTRUCTION_SIZE 15
 #define MAX_PADDING 64
 #define MAX_FORWARDER 4
+#define MAX_REACH 32768
 
 struct node {
 	u64 address;
@@ -30,6 +32,7 @@ struct flow {
 	u32 steps;
 	void *entries, *claimed; /* search trees of nodes */
 	VECTOR(u64) waiting;
+	struct noreturn_finder noreturn;
 
 	/* Of the function at hand. */
 	VECTOR(struct node) nodes;
@@ -228,7 +231,7 @@ static bool reach(struct flow *flow, u64 address, const struct flow_state *state
 	return true;
 }
 
-/* After a call that never returns comes padding, or another function. */
+/* If it never does after all, what comes next is padding or another function. */
 static bool return_from_call(struct flow *flow, u64 address,
 			     const struct flow_state *state)
 {
@@ -237,9 +240,13 @@ static bool return_from_call(struct flow *flow, u64 address,
 	if (find(&flow->entries, address) || function_at(flow, address) ||
 	    (claimed && !is_same(&claimed->state, state)))
 		return true;
-	if (look_at(flow, address).kind != FLOW_PADDING)
+	if (look_at(flow, address).kind != FLOW_PADDING &&
+	    address - flow->nodes.items[0].address < MAX_REACH)
 		return reach(flow, address, state);
-	/* Padding also comes before a loop. */
+	/*
+	 * Padding also comes before a loop. And far from its entry, a function has
+	 * only cold parts, which lie next to those of others with nothing between.
+	 */
 	vector_add(&flow->doubtful,
 		   (struct node){ .address = address, .state = *state });
 	return true;
@@ -295,7 +302,8 @@ static bool visit(struct flow *flow, u32 number)
 	case FLOW_CALL:
 		vector_add(&flow->callees, effect.target);
 		return (!flow->guessing || is_fit_to_call(flow, &state)) &&
-		       return_from_call(flow, next, &state);
+		       (never_returns(&flow->noreturn, effect.target) ||
+			return_from_call(flow, next, &state));
 	default:
 		/* Code that moves to another stack cannot be followed further. */
 		return !make_rule(flow->image->arch, &state, &rule) ||
@@ -421,6 +429,7 @@ struct flow *flow_create(struct image *image, struct encoder *encoder)
 	struct flow *flow = allocate(sizeof(*flow));
 
 	flow->image = image;
+	flow->noreturn.image = image;
 	flow->encoder = encoder;
 	return flow;
 }
@@ -473,6 +482,7 @@ void flow_search(struct flow *flow, u64 start, u64 end)
 void flow_finish(struct flow *flow)
 {
 	analyse_waiting(flow);
+	noreturn_release(&flow->noreturn);
 	tdestroy(flow->entries, free);
 	tdestroy(flow->claimed, free);
 	free(flow->waiting.items);

@@ -44,8 +44,14 @@ void *reallocate(void *memory, size_t count, size_t size)
 	return or_exit(reallocarray(memory, count ?: 1, size));
 }
 
-const struct sfu_allocator heap_allocator = { .allocate = allocate,
-					      .release = free };
+static u64 take_keys(u64 count)
+{
+	static u64 next_key = 1;
+
+	return __atomic_fetch_add(&next_key, count, __ATOMIC_RELAXED);
+}
+
+const struct sfu_allocator heap_allocator = { allocate, free, take_keys };
 
 char *format_text(const char *format, ...)
 {
