@@ -41,6 +41,13 @@
 #endif
 #endif /* __KERNEL__ */
 
+/* Spares a hot path the zeroing that hardened kernels give each variable. */
+#if __has_attribute(__uninitialized__)
+#define SFU_UNINITIALISED __attribute__((__uninitialized__))
+#else
+#define SFU_UNINITIALISED
+#endif
+
 /* Little-endian fields at any alignment. */
 static __always_inline u16 sfu_le16(const u8 *p)
 {

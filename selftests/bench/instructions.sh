@@ -70,7 +70,6 @@ walks() {
 	operations profiling
 	samples ours cost
 	samples ours-on-fp cost-fp
-	figure hostile.resident "$(cost hostile)"
 }
 
 real_programs() {

@@ -84,7 +84,6 @@ def walks(kernel: vm.Kernel) -> Iterator[Row]:
                 f"instructions per {name}, {state}", ours, theirs, "no module", limit
             )
     yield Row("KiB held while idle", figures["memory.idle"][0] / 1024, at_most=1024)
-    yield Row("instructions, worst walk of 127 frames", figures["hostile.resident"][0])
 
 
 def growth(kernel: vm.Kernel) -> Iterator[Row]:

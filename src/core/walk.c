@@ -148,14 +148,17 @@ static __always_inline bool step_quickly(struct sfu_walker *w)
 	struct window window = { .size = 0 }, previous = window;
 	u64 address = w->pc - !w->pc_exact, *memos = sfu_env_memos(w->env);
 	bool outermost = false;
+	u32 run = 0;
 
 	for (; stride.next < stride.last; address = stride.pc - 1) {
 		const struct sfu_step *step;
 		u64 key, known;
 
-		if (address - window.start >= window.size &&
-		    !open_window(w, address, &window, &previous))
-			break;
+		if (address - window.start >= window.size) {
+			if (!open_window(w, address, &window, &previous))
+				break;
+			run = 0;
+		}
 		key = address - window.start + window.key;
 		known = __atomic_load_n(memo_of(memos, key), __ATOMIC_RELAXED);
 		step = likely(known >> 16 == key) ?
@@ -166,7 +169,8 @@ static __always_inline bool step_quickly(struct sfu_walker *w)
 			*stride.next++ = stride.pc;
 		if (!take_short_step(w, &stride, step))
 			break;
-		if (step->kind != SFU_STEP_FP &&
+		/* It takes a few frames to pay for setting that loop up. */
+		if (++run > 1 && step->kind == SFU_STEP_SP &&
 		    stride.pc - 1 - window.start < window.size)
 			stride_on(w, &stride, &window, memos);
 	}
@@ -347,7 +351,8 @@ static noinline enum sfu_end walk_again(struct sfu_walker *w, u64 pc)
 
 void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
 {
-	struct sfu_walker w;
+	struct sfu_walker w
+		SFU_UNINITIALISED; /* start() sets all that is read */
 	enum sfu_end end;
 
 	w.env = env;

@@ -23,7 +23,7 @@ static void callchain_user(struct perf_callchain_entry_ctx *context,
 			   struct pt_regs *regs)
 {
 	struct perf_callchain_entry *entry = context->entry;
-	struct sfu_trace trace;
+	struct sfu_trace trace SFU_UNINITIALISED; /* the walk sets the rest */
 
 	if (unlikely(context->nr >= context->max_stack ||
 		     context->contexts_maxed))

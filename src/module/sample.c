@@ -58,7 +58,7 @@ static noinline void check_for_unknown_code(struct sfu_env *env, u64 pc)
 static __always_inline void walk(struct pt_regs *regs, struct sfu_trace *trace)
 {
 	u64 pc = instruction_pointer(regs);
-	struct sfu_env env;
+	struct sfu_env env SFU_UNINITIALISED;
 
 	pagefault_disable();
 	sfu_env_init(&env, regs);
