@@ -113,6 +113,22 @@ static struct site *find_site(const char *place, enum kind kind)
 	return NULL;
 }
 
+/* libdw is slow to start, so it is asked once for each place. */
+static bool is_blamed_on_cfi(const char *place, const struct step *step,
+			     u32 right)
+{
+	static VECTOR(struct miss) asked;
+	const struct miss *known;
+
+	vector_for_each(known, &asked)
+		if (!strcmp(known->place, place))
+			return known->cfi_is_wrong;
+	vector_add(&asked,
+		   (struct miss){ .place = format_text("%s", place),
+				  .cfi_is_wrong = cfi_is_wrong(step, right) });
+	return asked.items[asked.count - 1].cfi_is_wrong;
+}
+
 void verdict_add(struct streak *streak, const struct step *step)
 {
 	u32 right = common_frames(step->ours, step->expected);
@@ -128,12 +144,7 @@ void verdict_add(struct streak *streak, const struct step *step)
 		"%s", process_place(step->process,
 				    step->expected->frames[right - !!right]));
 	miss.detail = describe(step, right);
-	miss.cfi_is_wrong =
-		find_site(miss.place, CFI_WRONG) ||
-		(!find_site(miss.place, SWITCHING) &&
-		 !find_site(miss.place, miss.wrong ? WRONG : SHORT) &&
-		 streak->misses.count < MAX_FRAMES &&
-		 cfi_is_wrong(step, right));
+	miss.cfi_is_wrong = is_blamed_on_cfi(miss.place, step, right);
 	vector_add(&streak->misses, miss);
 }
 

@@ -24,9 +24,13 @@ function asm_frames
 	b only_lr
 	.cfi_endproc
 
+/* Runs on through padding that has no CFI, as __memcpy_chk() does. */
 function local_helper
 	.cfi_startproc
-	nop
+	cmp x0, #0
+	.cfi_endproc
+function after_padding
+	.cfi_startproc
 	ret
 	.cfi_endproc
 

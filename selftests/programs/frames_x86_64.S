@@ -31,9 +31,13 @@ function asm_frames
 	jmp on_rbx
 	.cfi_endproc
 
+/* Runs on through padding that has no CFI, as __memcpy_chk() does. */
 function local_helper
 	.cfi_startproc
-	nop
+	test %rsp, %rsp
+	.cfi_endproc
+function after_padding
+	.cfi_startproc
 	ret
 	.cfi_endproc
 

@@ -45,7 +45,7 @@ static void take_cfi(void *context, struct draft *draft)
 	} else if (!c->conversion->as_written) {
 		mend_function(c->image, draft);
 		if (c->held.rows.count)
-			mend_clone(c->image, &c->held, draft);
+			mend_pair(c->image, &c->held, draft);
 	}
 	flush(c);
 	spare = c->held;

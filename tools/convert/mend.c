@@ -4,6 +4,8 @@
 
 #define PLT_HEADER_PUSH 16
 #define MAX_CLONE_TAIL 48
+#define MAX_PRELUDE 16
+#define MAX_PADDING 64
 
 static bool loads_via_rbp(const struct sfu_location *location)
 {
@@ -141,8 +143,8 @@ static u64 find_tested_call(struct image *image, u64 first, u64 end)
  * two threads with different stacks run the same code. CFI cannot say that, so
  * it either describes the parent or ends early.
  */
-void mend_clone(struct image *image, struct draft *draft,
-		const struct draft *next)
+static void mend_clone(struct image *image, struct draft *draft,
+		       const struct draft *next)
 {
 	u64 end = draft->start + draft->size, after;
 	size_t i;
@@ -163,6 +165,37 @@ void mend_clone(struct image *image, struct draft *draft,
 	     i < draft->rows.count; i++)
 		if (draft->rows.items[i].rule.kind == SFU_RULE_FRAME)
 			draft->rows.items[i].rule.flags |= SFU_RULE_CLONE;
+}
+
+/*
+ * glibc's __memcpy_chk() and its kin make their check and run on into the real
+ * function, through padding that no FDE covers.
+ */
+static void mend_fall_through(struct image *image, struct draft *draft,
+			      const struct draft *next)
+{
+	struct flow_state unused = flow_entry_state(image->arch);
+	u64 at, end = draft->start + draft->size;
+	struct flow_effect effect;
+
+	if (draft->size > MAX_PRELUDE || draft->rows.count > 1 ||
+	    draft->repeat || next->start - end - 1 >= MAX_PADDING)
+		return;
+	for (at = draft->start; at < next->start; at += effect.size) {
+		effect = flow_step(image, at, &unused);
+		if (effect.kind != FLOW_PADDING &&
+		    (at >= end ||
+		     (effect.kind != FLOW_NEXT && effect.kind != FLOW_BRANCH)))
+			return;
+	}
+	draft->size = next->start - draft->start;
+}
+
+void mend_pair(struct image *image, struct draft *draft,
+	       const struct draft *next)
+{
+	mend_clone(image, draft, next);
+	mend_fall_through(image, draft, next);
 }
 
 /* How far from @offset the code neither calls nor touches the stack. */

@@ -8,8 +8,8 @@
 
 void mend_function(struct image *image, struct draft *draft);
 /* @next follows @draft in the CFI. */
-void mend_clone(struct image *image, struct draft *draft,
-		const struct draft *next);
+void mend_pair(struct image *image, struct draft *draft,
+	       const struct draft *next);
 void mend_go_function(struct image *image, struct draft *draft);
 
 #endif /* _CONVERT_MEND_H */
