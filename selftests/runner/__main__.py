@@ -58,7 +58,7 @@ def plan(target: str) -> list[tuple[Kernel | None, jobs.Job]]:
     if target == "test-matrix":
         return [
             *in_guests(MATRIX, GUEST_TESTS),
-            *in_guests(MAINLINE, ("smoke",)),
+            *in_guests(MATRIX + MAINLINE, ("smoke",)),
             *((k, compile_job(k)) for k in MATRIX + MAINLINE + COMPILED_ONLY),
         ]
     assert target == "test-steps"

@@ -241,7 +241,7 @@ static bool return_from_call(struct flow *flow, u64 address,
 	    (claimed && !is_same(&claimed->state, state)))
 		return true;
 	if (look_at(flow, address).kind != FLOW_PADDING &&
-	    address - flow->nodes.items[0].address < MAX_REACH)
+	    address - flow->nodes.items[0].address + MAX_REACH < 2 * MAX_REACH)
 		return reach(flow, address, state);
 	/*
 	 * Padding also comes before a loop. And far from its entry, a function has
