@@ -250,6 +250,7 @@ bool convert(struct image *image, struct conversion *conversion,
 	c.is_go = image_find_section(image, ".go.buildinfo", &header);
 	for (i = 0; i < nr_sources; i++)
 		read_source(&c, i);
+	encoder_finish(c.encoder);
 	free(c.held.rows.items);
 	free(c.code.items);
 

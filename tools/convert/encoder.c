@@ -9,6 +9,8 @@
 #define MAX_WORDS 8
 #define MAX_ROW_SIZE (4 + 1 + 4 * MAX_WORDS)
 #define ENTRIES_PER_WRITE 1024
+/* As an entry's data: it only keeps less trusted sources from filling in. */
+#define LEFT_OUT U32_MAX
 
 struct words {
 	u32 values[MAX_WORDS];
@@ -175,7 +177,8 @@ static void add_piece(struct encoder *encoder, const struct draft *draft,
 	    encoder->data.count > SFU_MAX_SFRAME_SIZE)
 		return;
 	if (encoder->strict && type == SFU_EXT_TYPE) {
-		encoder->nr_left_out++;
+		entry.data = LEFT_OUT;
+		vector_add(&encoder->index, entry);
 		return;
 	}
 
@@ -277,6 +280,19 @@ size_t encoder_seal(struct encoder *encoder)
 	encoder->nr_sealed += kept;
 	encoder->index.count = encoder->nr_sealed;
 	return kept;
+}
+
+void encoder_finish(struct encoder *encoder)
+{
+	const struct encoder_entry *entry;
+	size_t kept = 0;
+
+	vector_for_each(entry, &encoder->index)
+		if (entry->data != LEFT_OUT)
+			encoder->index.items[kept++] = *entry;
+	encoder->nr_left_out = encoder->index.count - kept;
+	encoder->index.count = kept;
+	encoder->nr_sealed = kept;
 }
 
 const struct encoder_entry *encoder_search(const struct encoder *encoder,

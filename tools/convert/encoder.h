@@ -23,6 +23,8 @@ struct encoder {
 void encoder_add(struct encoder *encoder, const struct draft *draft);
 /* Ends a source, and returns how many functions it gave. */
 size_t encoder_seal(struct encoder *encoder);
+/* After the last source, if the encoder is strict. */
+void encoder_finish(struct encoder *encoder);
 /* The first sealed function that ends above @address, or NULL. */
 const struct encoder_entry *encoder_search(const struct encoder *encoder,
 					   u64 address);
