@@ -46,7 +46,7 @@ profile() {
 	read -r whole all < <(perf script -i "$work/perf.data" -F ip,dso,dsoff --no-inline \
 		--max-stack 1024 2>/dev/null | whole)
 	awk -v whole="$whole" -v all="$all" 'BEGIN {
-		printf "  %.1f%% of the stacks are whole (%d of %d). One of python3:\n",
+		printf "  %.2f%% of the stacks are whole (%d of %d). One of python3:\n",
 			100 * whole / all, whole, all }'
 	one_stack
 }

@@ -15,7 +15,10 @@ from_start() {
 
 check "the module and the daemon start" prepare
 check "C, to its exit" from_start "$programs/linked/bfd"
-check "static C" from_start "$programs/linked/bfd-static"
+# AArch64's __wrap_main lies within the CFI of _start.
+excuse=()
+[ "$(uname -m)" = x86_64 ] || excuse=(-c)
+check "static C" from_start "${excuse[@]}" "$programs/linked/bfd-static"
 check "musl" from_start "$programs/linked/musl"
 MARKS=1 check "C++" from_start -m "$programs/throw"
 finish_in_guest
