@@ -30,7 +30,6 @@ MATRIX = [
     Kernel("6.12-16k", "arm64"),
 ]
 MAINLINE = [Kernel("6.12", arch, mainline_exports=True) for arch in ARCHES]
-COMPILED_ONLY = [Kernel("testing", arch) for arch in ARCHES]
 
 
 def compile_job(kernel: Kernel) -> jobs.Job:
@@ -59,7 +58,7 @@ def plan(target: str) -> list[tuple[Kernel | None, jobs.Job]]:
         return [
             *in_guests(MATRIX, GUEST_TESTS),
             *in_guests(MATRIX + MAINLINE, ("smoke",)),
-            *((k, compile_job(k)) for k in MATRIX + MAINLINE + COMPILED_ONLY),
+            *((k, compile_job(k)) for k in MATRIX + MAINLINE),
         ]
     assert target == "test-steps"
     return [(None, jobs.native_job("steps-long")), *in_guests(MAIN, ("steps-long",))]

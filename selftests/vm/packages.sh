@@ -38,5 +38,4 @@ declare -A kernels=(
 	[6.12-rt]="trixie rt-@"
 	[6.12-16k]="trixie @-16k"
 	[newest]="trixie-backports @"
-	[testing]="forky @"
 )
