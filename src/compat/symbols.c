@@ -135,6 +135,16 @@ bool sfu_task_work_cancel(struct task_struct *task, struct callback_head *work)
 	return CALL(task_work_cancel_match)(task, is_same_work, work);
 }
 
+static bool has_function(struct callback_head *work, void *function)
+{
+	return work->func == function;
+}
+
+struct callback_head *sfu_task_work_take(task_work_func_t function)
+{
+	return CALL(task_work_cancel_match)(current, has_function, function);
+}
+
 bool sfu_callchain_buffers_exist(void)
 {
 	bool exist;

@@ -12,6 +12,8 @@ unsigned long sfu_symbol_address(const char *name);
 
 int sfu_task_work_add(struct task_struct *task, struct callback_head *work);
 bool sfu_task_work_cancel(struct task_struct *task, struct callback_head *work);
+/* Takes back one of the current task's items that would call @function. */
+struct callback_head *sfu_task_work_take(task_work_func_t function);
 
 /* Process context. Does any perf event, BPF map or program collect stacks? */
 bool sfu_callchain_buffers_exist(void);

@@ -409,6 +409,16 @@ void sfu_defer_flush(struct perf_event *event, bool disabling)
 					 event->parent ?: event, 1);
 }
 
+/* For a task that is exiting, finish() only writes, and does not sleep. */
+void sfu_defer_flush_exiting(void)
+{
+	struct callback_head *work;
+
+	while (current->flags & PF_EXITING &&
+	       (work = sfu_task_work_take(finish)))
+		finish(work);
+}
+
 static int open_shelf(unsigned int cpu)
 {
 	struct shelf *shelf = per_cpu_ptr(&shelves, cpu);

@@ -25,6 +25,8 @@ bool sfu_defer_hold(struct perf_event *event, struct perf_event_header *header,
 
 /* Atomic, with interrupts on. Writes what is held for @event's ring. */
 void sfu_defer_flush(struct perf_event *event, bool disabling);
+/* Likewise, for the current task's samples, if it is exiting. */
+void sfu_defer_flush_exiting(void);
 
 /* These may sleep. Stopping writes all that is held. */
 int sfu_defer_start(void);

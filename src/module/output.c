@@ -45,6 +45,12 @@ SFU_HANDLER(on_free)
 		sfu_defer_flush(event, false);
 }
 
+/* A reader that is told of the exit may unmap the ring before task_work runs. */
+SFU_HANDLER(on_task_exit)
+{
+	sfu_defer_flush_exiting();
+}
+
 SFU_HANDLER(on_sample)
 {
 	struct perf_sample_data *data = (void *)sfu_hook_argument(fregs, 2);
@@ -67,6 +73,7 @@ static struct sfu_hook leaf_hook = { .function = "perf_output_sample",
 
 /* No sample is held unless we see its event end. */
 static struct sfu_hook watchers[] = {
+	{ .function = "perf_event_exit_task", .handler = on_task_exit },
 	{ .function = "_free_event", .handler = on_free },
 	{ .function = "_perf_event_disable", .handler = on_disable },
 };
