@@ -4,12 +4,12 @@ include $(src)/src/compat/features.mk
 obj-m := sframe_unwind.o
 
 sframe_unwind-y := \
-	$(addprefix src/core/, arch.o elf.o end.o error.o guess.o row.o sframe.o \
-		step.o table.o walk.o) \
+	$(addprefix src/core/, arch.o elf.o end.o error.o guess.o in_place.o \
+		row.o sframe.o step.o table.o walk.o) \
 	$(addprefix src/compat/, hook.o symbols.o) \
 	$(addprefix src/module/, budget.o control.o defer.o demand.o env.o errand.o \
-		file.o job.o load.o main.o map.o native.o output.o redirect.o \
-		request.o sample.o space.o stats.o text.o track.o wait.o)
+		file.o jit.o job.o load.o main.o map.o native.o output.o redirect.o \
+		request.o sample.o self.o space.o stats.o text.o track.o wait.o)
 
 ccflags-y := -I$(src)/include -I$(src)/src -I$(src)/src/module \
 	$(sfu_features) -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'

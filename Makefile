@@ -15,9 +15,11 @@ module:
 	$(MAKE) -C '$(KDIR)' M='$(CURDIR)' modules
 
 include tools/tools.mk
+include tools/packaging/install.mk
 
 # These run in a Debian root of their own, which the first one sets up.
-suites := test test-matrix test-steps lint format bench demo
+suites := test test-matrix test-steps test-debug test-packages stress fuzz \
+	coverage lint format bench demo
 .PHONY: $(suites)
 $(suites):
 	@HOST='$(if $(filter command line,$(origin HOST)),$(HOST))' \
@@ -29,13 +31,21 @@ clean:
 	find src \( -name '*.o' -o -name '.*.cmd' \) -delete
 
 help:
-	@echo 'module         sframe_unwind.ko, for KDIR (and ARCH, CROSS_COMPILE)'
-	@echo 'tools          sframectl and sframed, into build/'
-	@echo 'install-tools  install them under DESTDIR and PREFIX'
-	@echo 'demo           profile in a guest, without and with the module'
-	@echo '               (HOST=1: on the running kernel instead)'
-	@echo 'test           linters, native tests and guest tests (ONLY=pattern)'
-	@echo 'test-matrix    the guest tests on every supported kernel'
-	@echo 'test-steps     the long per-instruction test'
-	@echo 'bench          benchmarks, also into build/bench.json'
-	@echo 'lint, format   check or reformat the source'
+	@echo 'all             the module and the tools'
+	@echo 'module          sframe_unwind.ko, for KDIR (and ARCH, CROSS_COMPILE)'
+	@echo 'tools           sframectl, sframed and the library, into build/'
+	@echo 'install         the tools, and the module if it is built (DESTDIR, PREFIX)'
+	@echo '                install-tools, install-module, install-dkms: each alone'
+	@echo 'uninstall       all of those'
+	@echo 'dist, deb       a tarball in build/; packages in build/deb/'
+	@echo 'demo            profile in a guest, without and with the module'
+	@echo '                (HOST=1: on the running kernel instead)'
+	@echo 'test            linters, native tests and guest tests (ONLY=pattern)'
+	@echo 'test-matrix     the guest tests on every supported kernel'
+	@echo 'test-steps      the long per-instruction test'
+	@echo 'test-debug      the guest tests and stress on kernels with KASAN and lockdep'
+	@echo 'test-packages   packages, and their life in a guest with systemd'
+	@echo 'stress, fuzz    each for SFU_MINUTES (30)'
+	@echo 'coverage        the lines that fuzzing has reached'
+	@echo 'bench           benchmarks, also into build/bench.json'
+	@echo 'lint, format    check or reformat the source'

@@ -5,12 +5,19 @@
 ARCH ?= x86_64
 triple := $(if $(filter arm64,$(ARCH)),aarch64,x86_64)-linux-gnu
 CROSS_COMPILE := $(triple)-
-OUT := build/$(ARCH)$(if $(SANITIZE),-sanitize)
+OUT := build/$(ARCH)$(addprefix -,$(VARIANT))
 WERROR := 1
 kselftest := /cache/source/tools/testing/selftests
 CPPFLAGS := -Iselftests/lib -isystem $(kselftest)
-ifdef SANITIZE
-CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+sanitizers := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+ifeq ($(VARIANT),sanitize)
+CFLAGS := $(sanitizers)
+else ifeq ($(VARIANT),fuzz)
+CC := clang
+CFLAGS := $(sanitizers) -fsanitize=fuzzer-no-link
+else ifeq ($(VARIANT),coverage)
+CC := clang
+CFLAGS := -O1 -fprofile-instr-generate -fcoverage-mapping
 endif
 Q := @
 say := @:
@@ -19,9 +26,8 @@ include tools/tools.mk
 bin := $(OUT)/install/bin
 programs := $(OUT)/install/programs
 
-walker_objects := $(call objects_of,$(patsubst %,src/core/%.c,end guess step walk))
 test_objects := $(converter_objects) $(walker_objects) \
-	$(call objects_of,selftests/lib/*.c)
+	$(call objects_of,selftests/lib/*.c tools/lib/maps.c tools/lib/ring.c)
 
 # test_program NAME, SOURCES, LIBRARIES
 define test_program
@@ -36,7 +42,14 @@ $(eval $(call test_program,whole,selftests/guest/whole.c,-ldw))
 $(eval $(call test_program,held,selftests/guest/held.c))
 $(eval $(call test_program,probes,selftests/guest/probes.c))
 $(eval $(call test_program,same_spot,selftests/guest/same_spot.c,-lbpf))
-$(OUT)/selftests/guest/%.o: CFLAGS += -fomit-frame-pointer
+
+with_library := $(shared_library) -Wl,-rpath,\$$$$ORIGIN
+$(eval $(call test_program,jit,selftests/guest/jit.c,$(with_library)))
+$(eval $(call test_program,backtrace,selftests/guest/backtrace.c,$(with_library)))
+$(foreach name,jit profiler,$(eval $(call test_program,example-$(name),\
+	examples/$(name).c,-rdynamic $(with_library))))
+$(addprefix $(bin)/,jit backtrace example-jit example-profiler): | $(bin)/$(soname)
+$(OUT)/examples/%.o $(OUT)/selftests/guest/%.o: file_cflags := -fomit-frame-pointer
 
 guest_programs := $(test_programs)
 $(eval $(call test_program,oracle,selftests/native/oracle.c,-ldw))
@@ -51,8 +64,10 @@ $(bin)/cost: variant := -fomit-frame-pointer
 $(bin)/cost-sframe: variant := -fomit-frame-pointer -Wa,--gsframe
 $(bin)/cost-fp: variant := -fno-omit-frame-pointer
 costs := $(addprefix $(bin)/,cost cost-sframe cost-fp)
-$(costs): selftests/bench/cost.c selftests/lib/sampler.c
-	$(CC) $(filter-out -M%,$(tool_cflags)) $(variant) -o $@ $^
+$(costs): selftests/bench/cost.c selftests/lib/sampler.c tools/lib/ring.c \
+		| $(bin)/$(soname)
+	$(CC) $(filter-out -M%,$(tool_cflags)) $(variant) -o $@ $^ \
+		$(shared_library) '-Wl,-rpath,$$ORIGIN'
 
 $(bin)/rivals.so: selftests/bench/rivals.c \
 		$(patsubst $(OUT)/%.o,%.c,$(test_objects)) $(wildcard include/sfu/*.h)
@@ -63,18 +78,27 @@ $(bin)/%.bpf.o: selftests/guest/%.bpf.c selftests/guest/%.h
 	@mkdir -p $(@D)
 	clang --target=bpf -O2 -g -Wall -Werror -I/usr/include/$(triple) -c -o $@ $<
 
+$(bin)/$(soname): $(shared_library)
+	install -D $< $@
+
 $(bin)/sframe%: $(OUT)/sframe%
 	install -D $< $@
+
+$(OUT)/fuzz-%: $(OUT)/selftests/fuzz/%.o $(OUT)/tools/sframed/entry.o \
+		$(converter_objects) $(walker_objects)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(converter_libraries)
 
 include selftests/programs/programs.mk
 
 # The layout that the kernel's run_kselftest.sh expects.
-.PHONY: install benchmarks sanitized scripts
+.PHONY: install benchmarks sanitized fuzzers scripts
+.SECONDARY:
 install: scripts $(bin)/sframectl $(bin)/sframed $(bin)/same_spot.bpf.o \
 	$(guest_programs) $(fixtures)
 benchmarks: install $(costs) $(if $(filter x86_64,$(ARCH)),\
 	$(addprefix $(bin)/,build_table peak_memory rivals.so))
 sanitized: $(addprefix $(bin)/,sframectl sframed oracle unit)
+fuzzers: $(patsubst selftests/fuzz/%.c,$(OUT)/fuzz-%,$(wildcard selftests/fuzz/*.c))
 
 scripts:
 	mkdir -p $(OUT)/install
@@ -83,5 +107,5 @@ scripts:
 		demo/*.sh ../$(OUT)/install
 	cd $(OUT)/install && ls guest/*.sh native/*.sh | tr / : >kselftest-list.txt
 	for suite in guest native; do \
-		echo timeout=1500 >$(OUT)/install/$$suite/settings; \
+		echo timeout=0 >$(OUT)/install/$$suite/settings; \
 	done

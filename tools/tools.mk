@@ -1,50 +1,69 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# Builds the tools into $(OUT). Included by the top Makefile.
+# Builds the tools and the library into $(OUT). Included by the top Makefile.
 
-PREFIX ?= /usr/local
-BINDIR ?= $(PREFIX)/bin
-SBINDIR ?= $(PREFIX)/sbin
+VERSION := $(shell sed -n 's/.*SFU_VERSION "\(.*\)"/\1/p' include/sfu/version.h)
 
 ifeq ($(origin CC),default)
 CC := $(CROSS_COMPILE)gcc
 endif
 CFLAGS ?= -O2 -g
-OUT ?= build/$(shell $(CC) -dumpmachine)
+OUT ?= build/$(shell $(CC) -dumpmachine 2>/dev/null)
 OUT := $(OUT)
 
-tool_cflags = -std=gnu11 -D_GNU_SOURCE -Iinclude -Itools -Wall -Wextra \
-	-Wno-unused-parameter -Wno-missing-field-initializers -Wshadow \
+tool_cflags = -std=gnu11 -D_GNU_SOURCE -Iinclude -Itools -Itools/lib -Wall \
+	-Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow \
 	-Wmissing-prototypes $(if $(WERROR),-Werror) -fstack-protector-strong \
-	-MMD -MP $(CPPFLAGS) $(CFLAGS)
+	-MMD -MP $(CPPFLAGS) $(CFLAGS) $(file_cflags)
 
 objects_of = $(patsubst %.c,$(OUT)/%.o,$(wildcard $(1)))
 core_objects := $(call objects_of,$(patsubst %,src/core/%.c,\
 	arch elf error row sframe table))
+walker_objects := $(call objects_of,$(patsubst %,src/core/%.c,\
+	end guess in_place step walk))
 converter_objects := $(core_objects) $(OUT)/tools/lib/util.o \
 	$(call objects_of,tools/convert/*.c)
 converter_libraries := -lelf -lz
 tools := $(OUT)/sframectl $(OUT)/sframed
 
-$(OUT)/%.o: %.c
-	@mkdir -p $(@D)
-	$(say) CC $@
-	$(Q)$(CC) $(tool_cflags) -c -o $@ $<
+# All of these, and their headers, are also under the MIT licence.
+library_sources := $(wildcard tools/library/*.c tools/convert/cfi*.c) \
+	tools/convert/encoder.c
+library_name := libsframe-unwind.so
+soname := $(library_name).1
+shared_library := $(OUT)/$(soname).0.0
 
-$(OUT)/sframectl: libraries := -ljson-c
-$(OUT)/sframectl: $(call objects_of,tools/sframectl/*.c)
+define compile
+@mkdir -p $(@D)
+$(say) CC $@
+$(Q)$(CC) $(tool_cflags) -c -o $@ $<
+endef
+
+$(OUT)/%.o: %.c
+	$(compile)
+
+$(OUT)/pic/%.o: file_cflags := -fPIC
+$(OUT)/pic/%.o: %.c
+	$(compile)
+
+$(OUT)/tools/sframectl/trial.o: file_cflags := -fomit-frame-pointer -fno-lto
+
+$(OUT)/sframectl: libraries := -ljson-c -ldw
+$(OUT)/sframectl: $(walker_objects) \
+	$(call objects_of,tools/sframectl/*.c tools/lib/maps.c tools/lib/ring.c)
 $(OUT)/sframed: libraries := -lseccomp
 $(OUT)/sframed: $(call objects_of,tools/sframed/*.c)
 $(tools): $(converter_objects) $(OUT)/tools/lib/control.o
 	$(say) LD $@
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(libraries) $(converter_libraries)
 
-.PHONY: tools install-tools
-tools: $(tools)
+# Bound at load, so that a signal handler never enters the loader.
+$(shared_library): $(patsubst %.c,$(OUT)/pic/%.o,$(library_sources)) \
+		tools/library/symbols.map
+	$(say) LD $@
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) -pthread \
+		-Wl,-soname,$(soname),-z,now,-z,defs,--version-script,$(lastword $^)
 
-install-tools: $(tools)
-	install -D -m 755 $(OUT)/sframectl '$(DESTDIR)$(BINDIR)/sframectl'
-	install -D -m 755 $(OUT)/sframed '$(DESTDIR)$(SBINDIR)/sframed'
-	install -D -m 644 include/uapi/sframe_unwind.h \
-		'$(DESTDIR)$(PREFIX)/include/sframe_unwind.h'
+.PHONY: tools
+tools: $(tools) $(shared_library)
 
 -include $(shell find $(OUT) -name '*.d' 2>/dev/null)

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /* What the two ABIs fix. Registers go by their DWARF numbers. */
 #ifndef _SFU_ARCH_H
 #define _SFU_ARCH_H
@@ -25,6 +25,11 @@ enum sfu_arch {
 #define SFU_ARM64_LR 30
 #define SFU_ARM64_SP 31
 #define SFU_MAX_REGISTERS 32
+
+/* Instructions that functions begin with. */
+#define X86_ENDBR64 0xfa1e0ff3
+#define X86_PUSH_RBP 0x55
+#define ARM64_BTI_C 0xd503245f
 
 /* Holds a system call's result on both architectures. */
 #define SFU_RESULT_REGISTER 0

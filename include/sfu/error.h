@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /* Why the core refuses an input. */
 #ifndef _SFU_ERROR_H
 #define _SFU_ERROR_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /* The bytes of SFrame, and of our extension (Documentation/formats.rst). */
 #ifndef _SFU_FORMAT_H
 #define _SFU_FORMAT_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /* A rule says how to get from a frame to its caller's, at one address. */
 #ifndef _SFU_RULE_H
 #define _SFU_RULE_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * The SFrame decoder. Its input is hostile and may change while it is read, so
  * each field is fetched once and checked before use. Any context, if the

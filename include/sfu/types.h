@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /* The few types and macros that the core needs, in the kernel and outside. */
 #ifndef _SFU_TYPES_H
 #define _SFU_TYPES_H

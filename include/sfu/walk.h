@@ -14,6 +14,7 @@
  * sfu_env_read_again(env, at, &word)  ...this, which may fail where the first would not
  * sfu_env_copy(env, at, to, size) read code or an in-place table
  * sfu_env_code(env, at, &code)    the executable range around an address
+ * sfu_env_registration(env, at)   what a JIT has registered there, or NULL
  * sfu_env_memos(env)              SFU_NR_MEMOS words, zero at first; see below
  * sfu_env_missed(env, &code)      ask for its table; true if it may yet come
  * sfu_env_probed_return(env, &r)  see struct sfu_probed_return
@@ -25,31 +26,24 @@
 
 #include <sfu/table.h>
 
-/* name, and what it means to a user */
-#define SFU_ENDS(end)                                                                              \
-	end(ROOT, root, "reached the outermost frame") end(                                        \
-		DEPTH, depth,                                                                      \
-		"reached the depth limit") end(CHAIN, chain_end,                                   \
-					       "reached a null return address or frame chain")     \
-		end(NO_TABLE, no_table, "the code has no table") end(                              \
-			PENDING, table_pending,                                                    \
-			"the table was not loaded yet") end(EVICTED,                               \
-							    table_evicted,                         \
-							    "the table did not fit in the budget") \
-			end(NO_RULE, no_rule, "the table has no rule for the address") end(        \
-				BAD_TABLE, bad_table,                                              \
-				"a table read in place is invalid")                                \
-				end(UNREADABLE, unreadable,                                        \
-				    "the stack could not be read")                                 \
-					end(NO_PROGRESS, no_progress,                              \
-					    "a rule led down the stack")                           \
-						end(BAD_ADDRESS, bad_address,                      \
-						    "a return address is not in code")             \
-							end(LOST_REGISTER,                         \
-							    lost_register,                         \
-							    "a rule needs an unknown register")
+/* Why a walk ends. Documentation/troubleshooting.rst explains each. */
+/* clang-format off */
+#define SFU_ENDS(end)				\
+	end(ROOT, root)				\
+	end(DEPTH, depth)			\
+	end(CHAIN, chain_end)			\
+	end(NO_TABLE, no_table)			\
+	end(PENDING, table_pending)		\
+	end(EVICTED, table_evicted)		\
+	end(NO_RULE, no_rule)			\
+	end(BAD_TABLE, bad_table)		\
+	end(UNREADABLE, unreadable)		\
+	end(NO_PROGRESS, no_progress)		\
+	end(BAD_ADDRESS, bad_address)		\
+	end(LOST_REGISTER, lost_register)
+/* clang-format on */
 
-#define SFU_END_ENUMERATOR(constant, name, text) SFU_END_##constant,
+#define SFU_END_ENUMERATOR(constant, name) SFU_END_##constant,
 enum sfu_end { SFU_ENDS(SFU_END_ENUMERATOR) SFU_NR_ENDS };
 
 /*
@@ -74,6 +68,14 @@ struct sfu_code {
 	void *owner; /* for the environment */
 };
 
+/* Code whose rules are in the process's own memory; see Documentation/abi.rst. */
+struct sfu_registration {
+	u64 start, size;
+	u64 sframe, sframe_size;
+	u64 directory; /* 0 if there is none */
+	u32 slice_shift;
+};
+
 /*
  * The walker asks for the innermost call whose return address a uretprobe has
  * replaced, among those that return with sp from @sp to @sp_limit. The answer
@@ -81,6 +83,12 @@ struct sfu_code {
  */
 struct sfu_probed_return {
 	u64 pc, sp, sp_limit;
+};
+
+/* Enough to take a walk up again at a caller's frame. */
+struct sfu_place {
+	u64 pc, sp, fp, fp_slot;
+	u32 frame; /* its number; 0 if the walk cannot be taken up */
 };
 
 struct sfu_trace {
@@ -93,14 +101,17 @@ struct sfu_trace {
 	enum sfu_end end;
 	bool wants_table; /* one that may yet arrive, or more fuel */
 	u64 wants_page; /* the first address that could not be read, or 0 */
+	struct sfu_place first_miss; /* set if either is wanted */
 };
 
 struct sfu_env;
 
 /* The first frame is @pc itself; the rest are return addresses. */
 void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace);
+/* Leaves the frames before @place alone, and reads no stack below it. */
+void sfu_walk_from(struct sfu_env *env, const struct sfu_place *place,
+		   struct sfu_trace *trace);
 
 const char *sfu_end_name(enum sfu_end end);
-const char *sfu_end_text(enum sfu_end end);
 
 #endif /* _SFU_WALK_H */

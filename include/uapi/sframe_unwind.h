@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0-only WITH Linux-syscall-note) OR MIT */
 /*
- * The control device of sframe_unwind.ko. Opening it needs CAP_SYS_ADMIN in the
- * initial user namespace. Documentation/abi.rst describes the protocol.
+ * The devices of sframe_unwind.ko, which Documentation/abi.rst describes. The
+ * control device needs CAP_SYS_ADMIN in the initial user namespace. The other is
+ * open to all, and concerns only the caller's own address space.
  *
  * Later versions only add: ioctls, flags, counters, and meanings for reserved
  * fields, which must be zero until then.
@@ -15,6 +16,8 @@
 #define SFU_ABI_VERSION 1
 #define SFU_CONTROL_NAME "sframe_unwind"
 #define SFU_CONTROL_PATH "/dev/" SFU_CONTROL_NAME
+#define SFU_SELF_NAME "sframe_unwind_self"
+#define SFU_SELF_PATH "/dev/" SFU_SELF_NAME
 
 #define SFU_NAME_SIZE 256
 #define SFU_REASON_SIZE 96
@@ -116,6 +119,8 @@ struct sfu_file_info {
 	__u64 rows;
 	__u64 code_bytes;
 	__u64 covered_bytes;
+	__u64 inode;
+	__u64 cut_stacks; /* walks that ended in this file, short of a root */
 	__u32 owner;
 	__u32 reserved;
 	char name[SFU_NAME_SIZE];
@@ -136,5 +141,42 @@ struct sfu_file_info {
 /* Takes a request's id, and returns a read-only descriptor of its file. */
 #define SFU_IOC_OPEN _IOW(SFU_IOCTL_TYPE, 0xe6, __u64)
 #define SFU_IOC_ANSWER _IOWR(SFU_IOCTL_TYPE, 0xe7, struct sfu_answer)
+
+/* The rest is for SFU_SELF_PATH. */
+
+#define SFU_MAX_REGISTRATIONS 8192
+#define SFU_MIN_SLICE_SHIFT 12
+#define SFU_MAX_BACKTRACE 8192
+
+/* Lets a JIT change its rules without a system call. */
+struct sfu_jit_directory {
+	__u64 epoch; /* raised before a table that was here is overwritten */
+	__u64 slices[]; /* each 0, or the address of a table */
+};
+
+struct sfu_jit_range {
+	__u64 start;
+	__u64 size;
+	__aligned_u64 sframe;
+	__u64 sframe_size;
+	__aligned_u64 directory; /* 0, or the address of an sfu_jit_directory */
+	__u32 slice_shift; /* with a directory: log2 of the bytes in a slice */
+	__u32 reserved;
+};
+
+struct sfu_backtrace_request {
+	__aligned_u64 frames; /* the address of an array of __u64 */
+	__aligned_u64 context; /* that of a struct sigcontext, or 0 for "here" */
+	__u32 max_frames;
+	__u32 skip; /* innermost frames to leave out */
+	__u64 reserved;
+};
+
+#define SFU_IOC_REGISTER _IOW(SFU_IOCTL_TYPE, 0xf0, struct sfu_jit_range)
+/* Takes the start of a registered range. */
+#define SFU_IOC_UNREGISTER _IOW(SFU_IOCTL_TYPE, 0xf1, __u64)
+/* Returns the number of frames stored. */
+#define SFU_IOC_BACKTRACE \
+	_IOW(SFU_IOCTL_TYPE, 0xf2, struct sfu_backtrace_request)
 
 #endif /* _UAPI_SFRAME_UNWIND_H */

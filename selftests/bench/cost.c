@@ -3,12 +3,14 @@
  * Prints the cost of one operation, in a guest whose nanoseconds are instructions.
  *
  *   cost sample FRAMES [MAPPINGS [LIBRARY]]   a sample, FRAMES deep (0: no stack)
+ *   cost sfu | libgcc | libunwind FRAMES      a backtrace by that library
  *   cost hostile                              the same, on the worst stack
  *   cost program STACKS COMMAND...            a timer sample of a real program
  *   cost spawn | map | map-code | open
  */
 #include <dlfcn.h>
 #include <err.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,6 +20,8 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#include <sframe-unwind.h>
 
 #include "../programs/marks.h"
 #include "sampler.h"
@@ -29,6 +33,7 @@
 #define PERIOD_NS 20000
 
 static bool with_stack = true;
+static int (*unwinder)(void **frames, int size);
 
 static double now(void)
 {
@@ -58,21 +63,26 @@ static KEEP void measure(void)
 	struct perf_event_attr attr =
 		sampler_tracepoint("syscalls/sys_enter_getppid");
 	static struct sample first;
-	struct sampler sampler;
+	struct ring sampler;
 	u64 least = U64_MAX;
 	double start;
 	int batch, i;
 
-	sampler_open(&sampler, attr, 0, 0, RING_SIZE);
-	traced_call();
-	sampler_next(&sampler, &first);
-	open_unread(attr, 0);
-	sampler_close(&sampler);
+	if (!unwinder) {
+		sampler_open(&sampler, attr, 0, 0, RING_SIZE);
+		traced_call();
+		sampler_next(&sampler, &first);
+		open_unread(attr, 0);
+		ring_close(&sampler);
+	}
 	/* The quickest batch is the one that nothing else has interrupted. */
 	for (batch = 0; batch < BATCHES; batch++) {
 		start = now();
-		for (i = 0; i < CALLS; i++)
+		for (i = 0; !unwinder && i < CALLS; i++)
 			traced_call();
+		for (i = 0; unwinder && i < CALLS; i++)
+			first.stack.count = unwinder((void **)first.stack.frames,
+						     MAX_FRAMES);
 		least = sfu_min(least, now() - start);
 	}
 	printf("%.0f %u\n", (double)least / CALLS, first.stack.count);
@@ -159,7 +169,8 @@ static __attribute__((aligned(256))) KEEP void dense(int left)
 /* Returns the time that it ran for, on the CPU. */
 static double run(char **command, u64 period)
 {
-	struct perf_event_attr attr = sampler_software(PERF_COUNT_SW_TASK_CLOCK);
+	struct perf_event_attr attr =
+		ring_software_event(PERF_COUNT_SW_TASK_CLOCK);
 	int go[2], fd, status;
 	u64 time;
 	pid_t pid;
@@ -247,15 +258,28 @@ static void repeat(void (*operation)(void), int batches, int count)
 
 static void open_profiler(void)
 {
-	struct sampler sampler;
+	struct ring sampler;
 
-	sampler_open(&sampler, sampler_software(PERF_COUNT_SW_DUMMY), 0, 0,
+	sampler_open(&sampler, ring_software_event(PERF_COUNT_SW_DUMMY), 0, 0,
 		     65536);
+}
+
+static int by_module(void **frames, int size)
+{
+	return sfu_backtrace(frames, size, NULL);
 }
 
 int main(int argc, char **argv)
 {
-	if (!strcmp(argv[1], "sample")) {
+	if (!strcmp(argv[1], "sfu"))
+		unwinder = by_module;
+	else if (!strcmp(argv[1], "libgcc"))
+		unwinder = backtrace;
+	else if (!strcmp(argv[1], "libunwind"))
+		unwinder = dlsym(dlopen("libunwind.so.8", RTLD_NOW),
+				 "unw_backtrace");
+
+	if (unwinder || !strcmp(argv[1], "sample")) {
 		sample(atoi(argv[2]), argc > 3 ? atoi(argv[3]) : 0,
 		       argc > 4 ? argv[4] : NULL);
 	} else if (!strcmp(argv[1], "hostile")) {

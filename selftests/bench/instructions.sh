@@ -81,6 +81,18 @@ real_programs() {
 	real c++ bpftrace --no-warnings --emit-elf /dev/null -e 'BEGIN { @[1] = hist(2); }'
 }
 
+own_stack() {
+	local frames unwinder
+
+	load map_wait_ms=600000
+	start_daemon
+	for frames in 8 32 127; do
+		for unwinder in sfu libgcc libunwind; do
+			figure "$unwinder.$frames" "$(cost $unwinder $frames)"
+		done
+	done
+}
+
 growth() {
 	figure sample.bare "$(cost sample 0)"
 	load always_on=1 map_wait_ms=600000

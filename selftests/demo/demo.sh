@@ -36,11 +36,28 @@ one_stack() {
 		}'
 }
 
+# For flamegraph.pl. The kernel's frames are left out.
+folded() {
+	perf script -i "$work/perf.data" -F comm,ip,sym,dso --no-inline --max-stack 1024 2>/dev/null |
+		awk -v RS= -F '\n' -v name="$1" '{
+			stack = ""
+			for (i = 2; i <= NF; i++) {
+				split($i, word, " ")
+				if (word[1] ~ /^ffff............$/) continue
+				if (word[2] == "[unknown]" && sub(/.*\//, "[", word[3]))
+					word[2] = substr(word[3], 1, length(word[3]) - 1) "]"
+				stack = ";" word[2] stack
+			}
+			split($1, word, " ")
+			if (stack) count[word[1] stack]++
+		} END { for (stack in count) print "folded", name, stack, count[stack] }'
+}
+
 profile() {
 	local whole all
 
 	echo
-	echo "$1: perf record -g on python3, sqlite3, xz, zstd, gzip, openssl and perl"
+	echo "${1^} the module: perf record -g on python3, sqlite3, xz, zstd, gzip, openssl and perl"
 	perf record -q -N -e cpu-clock -F 499 -g -o "$work/perf.data" -- \
 		"$install/lib/mix.sh" "${ROUNDS:-1}"
 	read -r whole all < <(perf script -i "$work/perf.data" -F ip,dso,dsoff --no-inline \
@@ -49,11 +66,12 @@ profile() {
 		printf "  %.2f%% of the stacks are whole (%d of %d). One of python3:\n",
 			100 * whole / all, whole, all }'
 	one_stack
+	folded "$1"
 }
 
-profile "Without the module"
+profile without
 insmod "$install/sframe_unwind.ko"
 sframed --cache "$work/cache" &
 daemon=$!
 sframectl sync
-profile "With the module"
+profile with

@@ -12,7 +12,7 @@ out=build/host
 	die "sframe_unwind is loaded; stop sframed and unload it, for the comparison"
 install_packages build-essential "linux-headers-$(uname -r)" libelf-dev libdw-dev \
 	libjson-c-dev libseccomp-dev linux-perf kmod python3 sqlite3 xz-utils zstd \
-	openssl
+	openssl libdevel-nytprof-perl
 
 make module tools OUT=$out
 mkdir -p $out/install/{bin,demo,lib}
@@ -21,5 +21,5 @@ cp $out/sframectl $out/sframed $out/install/bin
 cp selftests/demo/demo.sh $out/install/demo
 cp selftests/lib/mix.sh $out/install/lib
 gcc -O2 -D_GNU_SOURCE -Iinclude -Itools -o $out/install/bin/whole \
-	selftests/guest/whole.c tools/lib/util.c -ldw -lelf
-as_root env ROUNDS=10 $out/install/demo/demo.sh
+	selftests/guest/whole.c tools/lib/util.c src/core/{row,sframe,table}.c -ldw -lelf
+as_root env ROUNDS=10 $out/install/demo/demo.sh | selftests/demo/draw.sh

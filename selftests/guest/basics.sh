@@ -64,12 +64,10 @@ older_than_module() {
 }
 
 needs_privilege() {
-	local as_nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
-
-	refuses "as root" "${as_nobody[@]}" sframectl status
+	refuses "as root" as_user 65534 sframectl status
 	chmod 666 /dev/sframe_unwind
-	refuses "as root" "${as_nobody[@]}" sframectl tables
-	refuses "as root" "${as_nobody[@]}" unshare -Ur sframectl tables
+	refuses "as root" as_user 65534 sframectl tables
+	refuses "as root" as_user 65534 unshare -Ur sframectl tables
 	chmod 600 /dev/sframe_unwind
 }
 

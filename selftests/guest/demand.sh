@@ -6,11 +6,6 @@
 
 whole_chain="leaf middle outer main $start"
 
-is_idle() {
-	status_is '[.tracking, .counters.processes, .counters.files,
-		.counters.table_bytes] | join(" ")' "false 0 0 0"
-}
-
 daemon_wakeups() {
 	awk '/^voluntary/ { print $2 }' "/proc/$(cat sframed.pid)/status"
 }
@@ -23,7 +18,7 @@ idle_until_used() {
 	is_idle
 	stack_is "$whole_chain" "$programs/chain"
 	eventually is_idle
-	expect "$(grep -cE 'perf_event_mmap|exit_mmap' /sys/kernel/tracing/enabled_functions)" = 0
+	hooks_are_off
 	wakeups=$(daemon_wakeups)
 	"$programs/chain-static"
 	sleep 1
@@ -108,10 +103,6 @@ start_waiter() {
 	"./$1" >/dev/null &
 	eventually grep -q 'sfu_wait_for_tables' /proc/$!/stack >&2
 	echo $!
-}
-
-has_ended() {
-	! grep -qs '^State:.[^Z]' "/proc/$1/status"
 }
 
 waiters_are_free() {

@@ -79,7 +79,7 @@ static void start_sleeper(int event)
 	lose_stack();
 }
 
-static void expect_count(struct sampler *sampler, int expected, const char *when)
+static void expect_count(struct ring *sampler, int expected, const char *when)
 {
 	static struct sample sample;
 	int count = 0;
@@ -95,7 +95,7 @@ int main(int argc, char **argv)
 	struct perf_event_attr attr =
 		sampler_tracepoint("syscalls/sys_enter_read");
 	int i, sleepers = strcmp(argv[1], "slots") ? 1 : MANY;
-	struct sampler ring, event;
+	struct ring ring, event;
 	cpu_set_t one;
 
 	CPU_ZERO(&one);
@@ -104,7 +104,7 @@ int main(int argc, char **argv)
 	put(PARAMETER, strcmp(argv[1], "deadline") ? "600000" : "2000");
 	/* The ring is another event's, so that it outlives the one under test. */
 	attr.inherit = true;
-	sampler_open(&ring, sampler_software(PERF_COUNT_SW_DUMMY), 0, CPU,
+	sampler_open(&ring, ring_software_event(PERF_COUNT_SW_DUMMY), 0, CPU,
 		     RING_SIZE);
 	event.fd = syscall(SYS_perf_event_open, &attr, 0, CPU, -1, 0);
 	if (ioctl(event.fd, PERF_EVENT_IOC_SET_OUTPUT, ring.fd) || pipe(wake))

@@ -50,9 +50,9 @@ static KEEP void work(void)
 	USE(0);
 }
 
-static void probe(struct sampler *sampler, void *function, bool on_return)
+static void probe(struct ring *sampler, void *function, bool on_return)
 {
-	struct perf_event_attr attr = sampler_software(on_return);
+	struct perf_event_attr attr = ring_software_event(on_return);
 	FILE *file = fopen("/sys/bus/event_source/devices/uprobe/type", "r");
 
 	if (!file || fscanf(file, "%u", &attr.type) != 1)
@@ -63,7 +63,7 @@ static void probe(struct sampler *sampler, void *function, bool on_return)
 	sampler_open(sampler, attr, 0, -1, RING_SIZE);
 }
 
-static void expect_samples(const char *what, struct sampler *sampler)
+static void expect_samples(const char *what, struct ring *sampler)
 {
 	static struct sample sample;
 	int i;
@@ -77,7 +77,7 @@ static void expect_samples(const char *what, struct sampler *sampler)
 	}
 }
 
-static struct sampler calls, entries, returns, tail_returns;
+static struct ring calls, entries, returns, tail_returns;
 
 static KEEP void begin_round(int round)
 {

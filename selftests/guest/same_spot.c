@@ -82,10 +82,10 @@ static void through_perf(void)
 {
 	struct perf_event_attr attrs[] = {
 		sampler_tracepoint("raw_syscalls/sys_enter"),
-		sampler_software(PERF_COUNT_SW_PAGE_FAULTS)
+		ring_software_event(PERF_COUNT_SW_PAGE_FAULTS)
 	};
 	static struct sample sample, found;
-	struct sampler sampler;
+	struct ring sampler;
 	size_t i;
 
 	attrs[0].exclude_callchain_kernel = false;
@@ -101,7 +101,7 @@ static void through_perf(void)
 		if ((found.nr_kernel_frames == 0) !=
 		    attrs[i].exclude_callchain_kernel)
 			errx(1, "the context markers are wrong");
-		sampler_close(&sampler);
+		ring_close(&sampler);
 	}
 }
 
@@ -159,8 +159,8 @@ static void through_ftrace(void)
 static struct bpf_link *attach(struct bpf_program *program, const char *type)
 {
 	struct perf_event_attr attr =
-		sampler_software(PERF_COUNT_SW_PAGE_FAULTS);
-	static struct sampler faults;
+		ring_software_event(PERF_COUNT_SW_PAGE_FAULTS);
+	static struct ring faults;
 
 	if (type[0] == 'u')
 		return bpf_program__attach_uprobe(program,

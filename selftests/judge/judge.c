@@ -37,7 +37,7 @@ struct thread {
 	u32 vdso_steps;
 	struct shadow shadow;
 	struct streak streak;
-	struct sampler sampler;
+	struct ring sampler;
 };
 
 static struct thread threads[MAX_THREADS];
@@ -218,7 +218,7 @@ static void start(struct thread *thread)
 {
 	if (in_kernel)
 		sampler_open(&thread->sampler,
-			     sampler_software(PERF_COUNT_SW_CONTEXT_SWITCHES),
+			     ring_software_event(PERF_COUNT_SW_CONTEXT_SWITCHES),
 			     thread->tid, -1, RING_SIZE);
 	thread->is_new = false;
 	if (!thread->stepping) {
@@ -355,8 +355,8 @@ static bool supervise(pid_t first, u64 max_steps)
 			continue;
 		}
 		verdict_end_streak(&thread->streak, false);
-		if (thread->sampler.ring)
-			sampler_close(&thread->sampler);
+		if (thread->sampler.page)
+			ring_close(&thread->sampler);
 		if (thread->tid == first) {
 			if (status)
 				warnx("the program ended with status %#x",

@@ -6,6 +6,7 @@
 . "$(dirname "${BASH_SOURCE[0]}")/checks.sh"
 
 parameters=/sys/module/sframe_unwind/parameters
+kmemleak=/sys/kernel/debug/kmemleak
 traced=syscalls:sys_enter_getppid
 # What is above main(), where the C library has no name for one function.
 # shellcheck disable=SC2034 # for the tests
@@ -54,6 +55,24 @@ status_is() {
 
 counter() {
 	status ".counters.$1"
+}
+
+is_idle() {
+	status_is '[.tracking, .counters.processes, .counters.files,
+		.counters.table_bytes] | join(" ")' "false 0 0 0"
+}
+
+hooks_are_off() {
+	expect "$(grep -cE 'perf_event_mmap|exit_mmap' /sys/kernel/tracing/enabled_functions)" = 0
+}
+
+has_ended() {
+	! grep -qs '^State:.[^Z]' "/proc/$1/status"
+}
+
+# as_user UID COMMAND...
+as_user() {
+	setpriv --reuid "$1" --regid "$1" --clear-groups "${@:2}"
 }
 
 # table_of NAME FIELD: of the newest file whose path ends in NAME.
@@ -111,7 +130,16 @@ stepped() {
 	MARKS=1 judge -k -m "$@"
 }
 
+# An object is reported once it is five seconds old, and on the second scan.
+nothing_leaked() {
+	sleep 6
+	echo scan >$kmemleak
+	echo scan >$kmemleak
+	expect "$(head -n 60 $kmemleak)" = ""
+}
+
 finish_in_guest() {
 	check "the module unloads" unload
+	[ ! -e $kmemleak ] || check "nothing has leaked" nothing_leaked
 	finish
 }

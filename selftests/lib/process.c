@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "process.h"
@@ -35,23 +34,16 @@ struct sfu_table *table_from(const struct blob *bytes, u64 address,
 static struct sfu_table *convert_file(const char *name)
 {
 	int fd = name[0] == '/' ? open(name, O_RDONLY) : -1;
-	struct conversion conversion = { .strict = false };
 	struct sfu_table *table = NULL;
 	struct image *image = NULL;
 	struct fault fault;
-	struct blob bytes;
 
 	if (fd >= 0)
 		image = image_open(fd, name, &fault);
 	else if (!strcmp(name, "[vdso]"))
 		image = image_open_vdso(&fault);
-	if (image && convert(image, &conversion, &fault)) {
-		bytes = encoder_blob(&conversion.encoder);
-		table = table_from(&bytes, 0, image->layout.code,
-				   image->layout.nr_code);
-		free(bytes.data);
-	}
-	encoder_release(&conversion.encoder);
+	if (image)
+		table = convert_to_table(image, &fault);
 	image_close(image);
 	if (fd >= 0)
 		close(fd);
@@ -72,55 +64,36 @@ static struct known_file *find_file(const char *name, u64 inode, bool with_table
 	return &known_files.items[known_files.count - 1];
 }
 
-bool process_read(pid_t pid, u64 address, void *to, size_t size)
-{
-	struct iovec local = { to, size }, remote = { (void *)address, size };
-
-	return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
-}
-
 static bool copy_from_process(struct sfu_env *env, u64 address, void *to,
 			      u32 size)
 {
 	return process_read(((struct process *)env)->pid, address, to, size);
 }
 
-static void add_range(struct process *process, char *line, bool with_table)
+static void add_range(void *context, const struct mapping *mapping)
 {
-	u64 start, end, offset, inode;
+	struct process *process = context;
 	struct known_file *file;
-	char permissions[5];
-	int name_at;
 
-	line[strcspn(line, "\n")] = '\0';
-	if (sscanf(line,
-		   "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
-		   &start, &end, permissions, &offset, &inode, &name_at) != 5 ||
-	    permissions[2] != 'x')
+	if (!mapping->is_code)
 		return;
-	file = find_file(line + name_at, inode, with_table);
+	file = find_file(mapping->name, mapping->inode, process->with_tables);
 	vector_add(&process->ranges,
-		   (struct sfu_code){ .start = start,
-				      .size = end - start,
-				      .bias = start - offset,
+		   (struct sfu_code){ .start = mapping->start,
+				      .size = mapping->end - mapping->start,
+				      .bias = mapping->start - mapping->offset,
 				      .table = file->table,
 				      .missing = SFU_END_NO_TABLE,
-				      .is_file = inode,
+				      .is_file = mapping->inode,
 				      .owner = file->name });
 }
 
 void process_scan(struct process *process, pid_t pid, bool with_tables)
 {
-	char *path = format_text("/proc/%d/maps", pid), line[4352];
-	FILE *maps = fopen(path, "r");
-
-	if (!maps)
-		err(1, "%s", path);
 	process->ranges.count = 0;
-	while (fgets(line, sizeof(line), maps))
-		add_range(process, line, with_tables);
-	fclose(maps);
-	free(path);
+	process->with_tables = with_tables;
+	if (!maps_read(pid, add_range, process))
+		err(1, "the mappings of %d", pid);
 	process->pid = pid;
 	process->env.arch = SFU_HOST_ARCH;
 	process->env.copy = copy_from_process;

@@ -4,11 +4,13 @@
 #define _SELFTESTS_PROCESS_H
 
 #include "convert/convert.h"
-#include "sfu_env.h"
+#include "lib/maps.h"
+#include "lib/sfu_env.h"
 
 struct process {
 	struct sfu_env env;
 	pid_t pid;
+	bool with_tables;
 	VECTOR(struct sfu_code) ranges; /* each owner is the file's name */
 };
 
@@ -16,7 +18,6 @@ struct process {
 struct sfu_table *table_from(const struct blob *bytes, u64 address,
 			     const struct sfu_segment *code, u32 nr_code);
 
-bool process_read(pid_t pid, u64 address, void *to, size_t size);
 /* Reads the list of mappings; with @convert, also makes their tables. */
 void process_scan(struct process *process, pid_t pid, bool convert);
 /* "file+0xoffset", valid until the next call. */

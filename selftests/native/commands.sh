@@ -51,6 +51,10 @@ wrong_usage() {
 	refuses "-o OUT" sframectl convert "$programs/chain"
 	refuses "too many" sframectl dump a b
 	refuses "time-out" sframectl sync --timeout soon
+	refuses "either PID or --core" sframectl stack
+	refuses "PID: expected a number" sframectl explain python3
+	refuses "one of --json and --prometheus" sframectl status --json --prometheus
+	refuses "expected FILE TABLE" sframectl load a
 	refuses "expected a number" sframed --jobs 0
 }
 
@@ -61,6 +65,42 @@ names_stay_text() {
 	expect "$(sframectl convert --json "$name" -o table | jq -r .file)" = \
 		'a "b"\x0a\x1b[0m\xffé'
 	refuses '^sframectl: a "b"\\x0a\\x1b\[0m\\xffé: has no SFrame' sframectl dump "$name"
+}
+
+table_name() {
+	readelf -n "$1" | sed -n 's/.*Build ID: \(.*\)/\1.sframe/p'
+}
+
+convert_a_tree() {
+	mkdir -p tree/lib $'tree/a "b"\n'
+	cp "$programs/chain" text object.o tree
+	strip -o tree/stripped "$programs/chain"
+	cp /src/build/arm64/install/programs/libplugin.so $'tree/a "b"\n/plugin'
+	cp truncated $'tree/a "b"\n'
+	ln -s /usr tree/lib/link
+	sframectl convert --json --jobs 2 tree -o tables >report 2>progress
+	expect "$(jq -c '[.converted, .duplicates, .skipped, .failed]' report)" = '[2,1,2,0]'
+	expect "$(jq -r '.without_table[].file' report)" "~" 'a "b"\\x0a/truncated'
+	expect "$(tail -n 1 progress)" = "2 of 2 files"
+	sframectl convert "$programs/chain" -o table
+	cmp table "tables/$(table_name tree/chain)"
+	test -s "tables/$(table_name tree/*/plugin)"
+	refuses "text: not a directory" sframectl convert tree -o text
+	refuses "missing: No such file" sframectl convert tree missing -o tables
+	refuses "holds no ELF file" sframectl convert tree/lib -o tables
+}
+
+disputed_build_id() {
+	refuses "twin-b: other code claims its build-id" \
+		sframectl convert "$programs"/{twin-a,twin-b,chain} -o disputed
+	expect "$(ls disputed)" = "$(table_name "$programs/chain")"
+}
+
+stack_of_nothing() {
+	refuses "text: not a core dump" sframectl stack --core text
+	refuses "standard input: not a core dump" sframectl stack --core - < <(echo text)
+	refuses "missing: No such file" sframectl stack --core missing
+	refuses "there is no process 999999" sframectl stack 999999
 }
 
 dump_of_known_code() {
@@ -101,7 +141,9 @@ check "convert: an object file" unconvertible object.o "an object file"
 check "convert: truncated" unconvertible truncated "a truncated"
 check "convert: half a header" unconvertible stub "a truncated"
 check "convert: a debug file" unconvertible "$programs/debug/linked.so.debug" "the file holds no code"
-check "convert: a directory" unconvertible /usr "a directory"
+check "convert: a tree" convert_a_tree
+check "convert: two programs that claim one build-id" disputed_build_id
+check "stack: what is no core, and no process" stack_of_nothing
 check "convert: a FIFO" unconvertible fifo "not a regular file"
 check "convert: output that cannot be written" bad_output
 check "convert: to a pipe" to_a_pipe

@@ -8,7 +8,7 @@
 
 #include "marks.h"
 
-static int sleeps;
+static int sleeps, spins;
 
 static KEEP void leaf(void)
 {
@@ -17,7 +17,9 @@ static KEEP void leaf(void)
 	USE(buffer);
 	if (sleeps)
 		usleep(20000);
-	traced_call();
+	do
+		traced_call();
+	while (spins);
 	USE(buffer);
 }
 
@@ -60,6 +62,7 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	sleeps = !strcmp(how, "sleep");
-	outer(!strcmp(how, "deep") ? atoi(argv[2]) : 0);
+	spins = !strcmp(how, "spin");
+	outer(spins || !strcmp(how, "deep") ? atoi(argv[2]) : 0);
 	return 0;
 }

@@ -138,6 +138,7 @@ claim := -Wl,--build-id=0x0123456789abcdef
 $(call compiled,twin-a,chain.c,$(claim))
 $(call compiled,twin-b,chain.c,$(claim) -O1 -fstack-protector-all)
 
+$(foreach name,greedy silent storm,$(call compiled,$(name),$(name).c))
 $(call compiled,cold,cold.c,-Wl$(,)-z$(,)now)
 $(call fixture,tiny/1000,$(from)/tiny.S,$(CC) -E -o $(OUT)/tiny.s $$< && \
 	for n in $$$$(seq 1000); do \

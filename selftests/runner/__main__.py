@@ -12,13 +12,17 @@ import sys
 import bench
 import jobs
 import lint
+import packages
 import vm
 from vm import Kernel
 
 ARCHES = ("arm64", "x86_64")
 # Slowest first, so that the two at a time finish together.
-GUEST_TESTS = ("demand", "consumers", "deferral", "basics", "stock", "files", "frames")
-NATIVE_TESTS = ("steps", "converter", "assemblers", "commands", "unit")
+GUEST_TESTS = (
+    *("demand", "library", "consumers", "deferral", "basics", "commands"),
+    *("safety", "stock", "files", "frames"),
+)
+NATIVE_TESTS = ("steps", "converter", "assemblers", "commands", "manual", "unit")
 MAIN = [Kernel("6.12", arch) for arch in ARCHES]
 OLDEST_AND_NEWEST = [
     Kernel(name, arch) for name in ("6.1", "newest") for arch in ARCHES
@@ -30,6 +34,17 @@ MATRIX = [
     Kernel("6.12-16k", "arm64"),
 ]
 MAINLINE = [Kernel("6.12", arch, mainline_exports=True) for arch in ARCHES]
+DEBUG = [Kernel("debug", arch) for arch in ARCHES]
+FUZZERS = sorted(path.stem for path in (vm.TOP / "selftests/fuzz").glob("*.c"))
+VARIANTS = {
+    "native": ("sanitize", "sanitized"),
+    "fuzz": ("fuzz", "fuzzers"),
+    "coverage": ("coverage", "fuzzers"),
+}
+
+
+def fuzz_job(group: str, name: str, *arguments: str) -> jobs.Job:
+    return jobs.command_job(group, name, ["selftests/fuzz/run.sh", name, *arguments])
 
 
 def compile_job(kernel: Kernel) -> jobs.Job:
@@ -60,14 +75,29 @@ def plan(target: str) -> list[tuple[Kernel | None, jobs.Job]]:
             *in_guests(MATRIX + MAINLINE, ("smoke",)),
             *((k, compile_job(k)) for k in MATRIX + MAINLINE),
         ]
+    stress = [(k, jobs.guest_job(k, "stress", vm.Guest(cpus=4))) for k in DEBUG]
+    if target == "stress":
+        return [*stress, *in_guests(MAIN, ("reload",))]
+    if target == "test-debug":
+        return [*stress, *in_guests(DEBUG, ("faults", *GUEST_TESTS))]
+    if target == "fuzz":
+        return [(None, fuzz_job("fuzz", f, str(60 * jobs.MINUTES))) for f in FUZZERS]
+    if target == "coverage":
+        return [(None, fuzz_job("coverage", "coverage"))]
+    if target == "test-packages":
+        return [(None, packages.job())]
     assert target == "test-steps"
     return [(None, jobs.native_job("steps-long")), *in_guests(MAIN, ("steps-long",))]
 
 
-def build(kernels: list[Kernel], arches: set[str], goal: str, sanitized: bool) -> None:
+def build(kernels: list[Kernel], arches: set[str], goal: str, groups: set[str]) -> None:
     make = ["make", "-s", "-j2", "-f", "selftests/Makefile"]
     steps = [(f"tests for {a}", [[*make, f"ARCH={a}", goal]]) for a in arches]
-    steps += [("sanitized tests", [[*make, "SANITIZE=1", "sanitized"]])] * sanitized
+    steps += [
+        (f"the {variant} variant", [[*make, f"VARIANT={variant}", what]])
+        for group, (variant, what) in VARIANTS.items()
+        if group in groups
+    ]
     steps += [(f"the module for {k}", k.build_commands()) for k in kernels]
     for title, commands in steps:
         print("building", title, flush=True)
@@ -77,9 +107,14 @@ def build(kernels: list[Kernel], arches: set[str], goal: str, sanitized: bool) -
 
 
 def demo(kernel: Kernel) -> bool:
-    outcome = vm.run(kernel, "demo/demo.sh", 1200, lambda s: print(s, flush=True))
+    with subprocess.Popen(
+        "selftests/demo/draw.sh", stdin=subprocess.PIPE, text=True, bufsize=1
+    ) as draw:
+        outcome = vm.run(
+            kernel, "demo/demo.sh", 1200, lambda s: print(s, file=draw.stdin)
+        )
     print(*outcome.problems, sep="\n", end="")
-    return not outcome.problems
+    return not outcome.problems and not draw.returncode
 
 
 def main(arguments: list[str]) -> bool:
@@ -95,18 +130,21 @@ def main(arguments: list[str]) -> bool:
         ]
         chosen = [job for _, job in selected]
         kernels = list(dict.fromkeys(k for k, _ in selected if k))
-    native = any(job.group == "native" for job in chosen)
-    arches = set(ARCHES) if native else {kernel.arch for kernel in kernels}
+    groups = {job.group for job in chosen}
+    arches = set(ARCHES) if groups & {*VARIANTS} else {k.arch for k in kernels}
+    arches |= {"x86_64"} if "packages" in groups else set()
 
     if needs:
         parts = ["source", *(f"guest-{arch}" for arch in sorted(arches))]
         parts += ["binutils"] * (target not in ("demo", "bench"))
+        parts += ["linux"] * bool({*DEBUG} & {*kernels})
+        parts += packages.PARTS * ("packages" in groups)
         print(*parts, *dict.fromkeys(kernel.part for kernel in kernels), sep="\n")
         return True
     if target == "format":
         return lint.reformat()
     if target != "lint":
-        build(kernels, arches, "benchmarks" if target == "bench" else "install", native)
+        build(kernels, arches, "benchmarks" if target == "bench" else "install", groups)
     if target == "demo":
         return demo(kernels[0])
     if target == "bench":

@@ -52,7 +52,7 @@ def parse(output: str) -> Figures:
 
 
 def in_guest(kernel: vm.Kernel, job: str, counting: bool = True) -> Figures:
-    outcome = vm.run(kernel, job, 3000, lambda _: None, counting)
+    outcome = vm.run(kernel, job, 3000, lambda _: None, vm.Guest(counting=counting))
     if outcome.problems:
         raise SystemExit(f"{job} on {kernel}: {outcome.problems[0]}\n{outcome.output}")
     return parse(outcome.output)
@@ -84,6 +84,15 @@ def walks(kernel: vm.Kernel) -> Iterator[Row]:
                 f"instructions per {name}, {state}", ours, theirs, "no module", limit
             )
     yield Row("KiB held while idle", figures["memory.idle"][0] / 1024, at_most=1024)
+
+
+def own_stack(kernel: vm.Kernel) -> Iterator[Row]:
+    figures = in_guest(kernel, "bench/instructions.sh own_stack")
+    for frames in (8, 32, 127):
+        ours, what = figures[f"sfu.{frames}"][0], "instructions per sfu_backtrace()"
+        for rival in ("libgcc", "libunwind"):
+            theirs = figures[f"{rival}.{frames}"][0]
+            yield Row(f"{what}, {frames} frames", ours, theirs, rival)
 
 
 def growth(kernel: vm.Kernel) -> Iterator[Row]:
@@ -211,7 +220,9 @@ def run(kernels: list[vm.Kernel], pattern: str) -> bool:
         yield from part(kernel)
 
     counted = {
-        f"{k} {p.__name__}": bound(p, k) for p in (growth, walks) for k in kernels
+        f"{k} {p.__name__}": bound(p, k)
+        for p in (growth, walks, own_stack)
+        for k in kernels
     }
     timed_parts = {
         f"native {p.__name__}": p() for p in (rivals, table_sizes, converting)

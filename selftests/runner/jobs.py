@@ -3,6 +3,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import time
 from collections.abc import Callable, Iterable
@@ -13,6 +14,8 @@ import vm
 
 Show = Callable[[str], None]
 GUEST_TIMEOUT = 1600
+LONG_JOB_FACTOR = 4
+MINUTES = int(os.environ.get("SFU_MINUTES", "30"))  # of stress, or of each fuzzer
 
 
 @dataclass
@@ -86,16 +89,19 @@ def command_job(group: str, name: str, command: list[str]) -> Job:
 
 def native_job(test: str) -> Job:
     runner = vm.BUILD / "x86_64/install/run_kselftest.sh"
-    command = [str(runner), "-t", f"native:{test}.sh"]
+    command = ["timeout", str(GUEST_TIMEOUT), str(runner), "-t", f"native:{test}.sh"]
     return Job("native", test, lambda show: score_ktap(run_here(command, show)))
 
 
-def guest_job(kernel: vm.Kernel, test: str, script: str = "") -> Job:
+def guest_job(kernel: vm.Kernel, test: str, guest: vm.Guest = vm.ORDINARY) -> Job:
     def run(show: Show) -> Score:
-        checks = os.environ.get("SFU_CHECKS", ".")
-        job = f"export SFU_CHECKS='{checks}'\n{script}\n"
+        checks = shlex.quote(os.environ.get("SFU_CHECKS", "."))
+        job = f"export SFU_CHECKS={checks} SFU_MINUTES={MINUTES}\n"
         job += f"./run_kselftest.sh -t guest:{test}.sh"
-        outcome = vm.run(kernel, job, GUEST_TIMEOUT, show)
+        slow = kernel.name == "debug" or guest.disk or test == "reload"
+        timeout = GUEST_TIMEOUT * (LONG_JOB_FACTOR if slow else 1)
+        timeout += 60 * MINUTES * (test == "stress")
+        outcome = vm.run(kernel, job, timeout, show, guest)
         for problem in outcome.problems:
             show(problem)
         return score_ktap(outcome)

@@ -22,7 +22,9 @@ KERNEL_IGNORED = (
 # Advice to use what only the kernel has, and to keep strings of hex on one line.
 USER_IGNORED = (
     f"{KERNEL_IGNORED},PREFER_KERNEL_TYPES,VOLATILE,STRCPY,STRNCPY,ARRAY_SIZE,"
-    "SSCANF_TO_KSTRTO,NAKED_SSCANF,AVOID_EXTERNS,SPLIT_STRING,MISSING_SPACE"
+    "SSCANF_TO_KSTRTO,NAKED_SSCANF,AVOID_EXTERNS,SPLIT_STRING,MISSING_SPACE,"
+    # Outside the kernel, error numbers are positive.
+    "USE_NEGATIVE_ERRNO,ENOSYS"
 )
 RUFF = ["selftests/lib/binutils", "v3", "ruff"]
 
@@ -30,7 +32,8 @@ RUFF = ["selftests/lib/binutils", "v3", "ruff"]
 def files(patterns: str, *directories: str) -> list[str]:
     return sorted(
         str(path)
-        for directory in directories or ("include", "src", "tools", "selftests")
+        for directory in directories
+        or ("include", "src", "tools", "selftests", "examples")
         for pattern in patterns.split()
         for path in Path(directory).rglob(pattern)
     )
@@ -38,7 +41,7 @@ def files(patterns: str, *directories: str) -> list[str]:
 
 def scripts() -> list[str]:
     unnamed = ["selftests/lib/binutils", "selftests/native/inspect-module", ".ci/run"]
-    return files("*.sh") + unnamed
+    return files("*.sh *.postinst *.postrm *.prerm") + unnamed
 
 
 def sparse_job(kernel: vm.Kernel) -> jobs.Job:
@@ -67,6 +70,12 @@ def lint_jobs(kernels: list[vm.Kernel]) -> list[jobs.Job]:
         "ruff check": [*RUFF, "check", "-q", "--no-cache", "selftests"],
         "ruff format": [*RUFF, "format", "-q", "--no-cache", "--check", "selftests"],
         "mypy": ["mypy", "--strict", "--cache-dir=/tmp/mypy", "selftests/runner"],
+        "man pages": [
+            "mandoc",
+            "-Tlint",
+            "-Wwarning",
+            *files("*.[38]", "Documentation"),
+        ],
         "docs": [
             *("sh", "-ec", 'for page; do rst2html --strict "$page" /dev/null; done'),
             *("sh", *files("*.rst", "Documentation")),

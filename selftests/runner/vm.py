@@ -29,6 +29,8 @@ KERNEL_TROUBLE = re.compile(
     r"Oops|Kernel panic|WARNING:|BUG:|BUG at|Call [Tt]race:|cut here|"
     r"soft lockup|hard LOCKUP|detected stall|blocked for more than|UBSAN:"
 )
+# The one harmless report that has a call trace.
+OOM_TRACE = re.compile(r"(invoked oom-killer(?:.*\n){1,6}?.*)Call [Tt]race:")
 MACHINES = {
     "x86_64": "qemu-system-x86_64 -M q35 -cpu max,-la57",
     "arm64": "qemu-system-aarch64 -M virt,gic-version=3 "
@@ -47,7 +49,8 @@ class Kernel:
 
     @property
     def part(self) -> str:
-        return f"kernel-{self.name}-{self.arch}"
+        built_here = self.name in ("debug", "systemd", "second")
+        return "kernel-" * (not built_here) + f"{self.name}-{self.arch}"
 
     @property
     def root(self) -> Path:
@@ -101,6 +104,16 @@ class Kernel:
         ]
 
 
+@dataclass(frozen=True)
+class Guest:
+    cpus: int = 2
+    counting: bool = False  # on one CPU, whose nanoseconds are instructions
+    disk: Path | None = None  # one with systemd, which keeps what is written
+
+
+ORDINARY = Guest()
+
+
 @dataclass
 class Outcome:
     output: str = ""
@@ -146,7 +159,7 @@ def make_initramfs(kernel: Kernel, work: Path) -> Path:
     return work / "initramfs.cpio"
 
 
-def make_payload(kernel: Kernel, job: str, work: Path) -> Path:
+def make_payload(kernel: Kernel, job: str, work: Path, guest: Guest) -> Path:
     def as_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid = member.gid = 0
         member.uname = member.gname = "root"
@@ -158,34 +171,39 @@ def make_payload(kernel: Kernel, job: str, work: Path) -> Path:
         ".": BUILD / kernel.arch / "install",
         "init.sh": TOP / "selftests/vm/init.sh",
         "job.sh": work / "job.sh",
-        "sframe_unwind.ko": kernel.out / "sframe_unwind.ko",
-        "sfu_test.ko": kernel.out / "selftests/module/sfu_test.ko",
     }
-    if (kernel.root / "usr/bin/perf").exists():
-        files["bin/perf"] = kernel.root / "usr/bin/perf"
+    if guest.disk:
+        files["debs"] = BUILD / "packages/debs"
+        files["second-kernel"] = CACHE / "second-x86_64/debs"
+    else:
+        files["sframe_unwind.ko"] = kernel.out / "sframe_unwind.ko"
+        files["sfu_test.ko"] = kernel.out / "selftests/module/sfu_test.ko"
+        if (kernel.root / "usr/bin/perf").exists():
+            files["bin/perf"] = kernel.root / "usr/bin/perf"
     with tarfile.open(work / "payload.tar", "w", dereference=True) as archive:
         for name, path in files.items():
             archive.add(path, name, filter=as_root)
     return work / "payload.tar"
 
 
-def qemu_command(kernel: Kernel, job: str, work: Path, counting: bool) -> list[str]:
+def qemu_command(kernel: Kernel, job: str, work: Path, guest: Guest) -> list[str]:
     console = "ttyS0" if kernel.arch == "x86_64" else "ttyAMA0"
-    disk = CACHE / f"guest-{kernel.arch}/disk.img"
+    disk = guest.disk or f"{CACHE}/guest-{kernel.arch}/disk.img,snapshot=on"
+    cpus = "1 -icount shift=0,sleep=off" if guest.counting else guest.cpus
+    payload = make_payload(kernel, job, work, guest)
     return [
         *MACHINES[kernel.arch].split(),
         *("-nodefaults", "-display", "none", "-no-reboot", "-m", "3G"),
-        # With -icount, one guest nanosecond is one instruction.
-        *("-smp 1 -icount shift=0,sleep=off" if counting else "-smp 2").split(),
+        *f"-smp {cpus}".split(),
         *("-kernel", str(kernel.image), "-initrd", str(make_initramfs(kernel, work))),
         "-append",
         f"console={console} loglevel=5 oops=panic panic=-1 panic_on_warn=1 "
         "softlockup_panic=1 hung_task_panic=1 cryptomgr.notests"
+        + " irqchip.gicv3_pseudo_nmi=1" * (kernel.part == "debug-arm64")
         # These only slow an emulator down, but they are part of what is counted.
-        + " mitigations=off init_on_alloc=0"
-        * (not counting),
-        *("-drive", f"file={disk},format=raw,if=virtio,snapshot=on"),
-        *("-drive", f"file={make_payload(kernel, job, work)},format=raw,if=virtio"),
+        + " mitigations=off init_on_alloc=0" * (not guest.counting),
+        *("-drive", f"file={disk},format=raw,if=virtio"),
+        *("-drive", f"file={payload},format=raw,if=virtio"),
         *("-serial", f"file:{work}/console", "-device", "virtio-serial-pci"),
         *("-chardev", "stdio,id=job,signal=off"),
         *("-device", "virtserialport,chardev=job,nr=1"),
@@ -197,14 +215,14 @@ def run(
     job: str,
     timeout: int,
     show: Callable[[str], None],
-    counting: bool = False,
+    guest: Guest = ORDINARY,
 ) -> Outcome:
     """Runs the shell script `job`, and passes each line it prints to `show`."""
     outcome = Outcome()
     status = None
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        command = qemu_command(kernel, job, work, counting)
+        command = qemu_command(kernel, job, work, guest)
         with subprocess.Popen(
             ["timeout", "--foreground", str(timeout), *command],
             stdin=subprocess.PIPE,
@@ -222,6 +240,7 @@ def run(
         log = work / "console"
         console = log.read_text(errors="replace") if log.exists() else ""
 
+    console = OOM_TRACE.sub(r"\1", console)
     if trouble := KERNEL_TROUBLE.search(console):
         start = max(console.rfind("\n", 0, trouble.start()), 0)
         outcome.problems.append("the kernel complained:" + console[start:][:8000])

@@ -107,6 +107,83 @@ TEST(unreadable_stack_names_its_page)
 	EXPECT_EQ(SLOT(64), s->trace.wants_page);
 }
 
+TEST(walk_goes_on_from_its_first_miss)
+{
+	struct scene *s = set_scene(SFU_X86_64);
+	struct sfu_place miss;
+
+	/* The second frame needs the fp that the first has saved, and a page. */
+	s->stack[0] = SLOT(40);
+	s->stack[1] = ON_FP + 5;
+	s->stack[41] = ROOT + 5;
+	s->env.window_size = 8 * 32;
+	EXPECT_WALK(s, "unreadable", RECORD, ON_FP + 5);
+	miss = s->trace.first_miss;
+	EXPECT_EQ(1, miss.frame);
+
+	/* Meanwhile the first has returned, and its frame was overwritten. */
+	s->stack[0] = SLOT(8);
+	s->stack[1] = ON_SP + 5;
+	s->env.window_size = sizeof(s->stack);
+	sfu_walk_from(&s->env, &miss, &s->trace);
+	EXPECT_STREQ("root", sfu_end_name(s->trace.end));
+	ASSERT_EQ(3, s->trace.nr_frames);
+	EXPECT_EQ(ON_FP + 5, s->frames[1]);
+	EXPECT_EQ(ROOT + 5, s->frames[2]);
+}
+
+struct changing_jit {
+	struct sfu_env env;
+	struct blob table;
+	u64 epoch, changes_left;
+};
+
+/* The directory is at TRAMPOLINE, and its one table follows. */
+static bool read_changing(struct sfu_env *env, u64 address, void *to, u32 size)
+{
+	struct changing_jit *jit = (void *)env;
+	u64 table = TRAMPOLINE + 16;
+
+	if (address == table && jit->changes_left) {
+		jit->changes_left--;
+		jit->epoch++;
+	}
+	if (address - table < jit->table.size)
+		memcpy(to, jit->table.data + (address - table), size);
+	else if (address - TRAMPOLINE < 16)
+		memcpy(to, address == TRAMPOLINE ? &jit->epoch : &table, size);
+	else
+		return false;
+	return true;
+}
+
+TEST(jit_table_counts_only_within_one_epoch)
+{
+	const struct sfu_registration registration = { JIT, 4096,
+						       .directory = TRAMPOLINE,
+						       .slice_shift = 12 };
+	const struct sfu_rule rule = frame_rule(SFU_X86_RSP, 16, -8, 0);
+	struct scene *s = set_scene(SFU_X86_64);
+	struct encoder encoder = { .arch = SFU_X86_64 };
+	struct changing_jit jit = { s->env, .changes_left = 3 };
+	struct draft draft = { JIT, 16 };
+
+	draft_add(&draft, 0, &rule);
+	encoder_add(&encoder, &draft);
+	encoder_seal(&encoder);
+	jit.table = encoder_blob(&encoder);
+	jit.env.copy = read_changing;
+	jit.env.registration = &registration;
+	s->stack[1] = ROOT + 5;
+	s->trace.fuel = 1000;
+	sfu_walk(&jit.env, JIT, &s->trace);
+	EXPECT_STREQ("root", sfu_end_name(s->trace.end));
+	jit.changes_left = 100;
+	sfu_walk(&jit.env, JIT, &s->trace);
+	EXPECT_STREQ("bad_table", sfu_end_name(s->trace.end));
+	EXPECT_EQ(1, s->trace.nr_frames);
+}
+
 TEST(no_progress)
 {
 	struct scene *s = set_scene(SFU_X86_64);

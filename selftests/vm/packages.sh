@@ -18,7 +18,9 @@ build_packages=(
 	rustc libstd-rust-dev:arm64 golang-go
 	qemu-system-x86 qemu-system-arm qemu-user e2fsprogs cpio kmod
 	xz-utils zstd openssl sqlite3 elfutils jq python3 python3-docutils
-	clang-format sparse shellcheck mypy
+	clang-format sparse shellcheck mypy mandoc libdevel-nytprof-perl
+	bc bison flex pahole libssl-dev
+	debhelper dh-dkms dkms lintian rpm
 )
 
 guest_packages=(
@@ -27,6 +29,12 @@ guest_packages=(
 	linux-perf bpftrace libbpf-tools elfutils strace
 	python3 perl-base sqlite3 xz-utils zstd gzip openssl musl
 	libjson-c5 libseccomp2 libbpf1 libmd0 libunwind8
+)
+
+# What our packages depend on, and a kernel that has few modules to index.
+systemd_packages=(
+	systemd-sysv udev kmod dkms linux-image-cloud-amd64 linux-headers-cloud-amd64
+	initramfs-tools pahole linux-perf procps jq xz-utils libjson-c5 libseccomp2
 )
 
 binutils_packages=(binutils-x86-64-linux-gnu binutils-aarch64-linux-gnu)

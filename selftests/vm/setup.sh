@@ -6,6 +6,10 @@
 #   kernel-NAME-ARCH   stock kernel with its headers (names: packages.sh)
 #   binutils           an assembler for each SFrame variant, and ruff
 #   source             checkpatch and kselftest, from Debian's kernel source
+#   linux              all of that source
+#   debug-ARCH         a small kernel with run-time checks, built from it
+#   systemd-x86_64     a whole Debian guest, with its kernel, for the packages
+#   second-x86_64      a newer kernel for that guest to install
 set -euo pipefail
 # shellcheck source=selftests/vm/cache.sh
 . "$(dirname "$0")/cache.sh"
@@ -57,10 +61,9 @@ bootstrap() {
 
 # private_apt SUITE ARCH COMMAND ARGUMENT...: apt on lists of its own.
 private_apt() {
-	local state=$cache/apt/$1-$2
+	local state=$cache/apt.$$/$1-$2
 
-	if [ ! -e "$state/fresh.$$" ]; then
-		rm -rf "$state"
+	if [ ! -e "$state/fresh" ]; then
 		mkdir -p "$state"/{lists/partial,archives/partial,none}
 		echo "deb [signed-by=$keyring] $mirror $1 main" >"$state/sources.list"
 		: >"$state/status"
@@ -79,7 +82,7 @@ private_apt() {
 			$(host_apt_options)
 		CONF
 		APT_CONFIG=$state/apt.conf apt-get update -qq --error-on=any >&2
-		touch "$state/fresh.$$"
+		touch "$state/fresh"
 	fi
 	APT_CONFIG=$state/apt.conf "${@:3}"
 }
@@ -92,7 +95,19 @@ dependencies() {
 		true
 }
 
-# unpack DIR SUITE ARCH PACKAGE...
+# kernel_packages SUITE ARCH FLAVOUR
+kernel_packages() {
+	local headers package
+
+	# The headers name the version, since the image may run ahead of them.
+	headers=$(dependencies "$1" "$2" "linux-headers-${3/@/$2}" | grep linux-headers)
+	for package in "$headers" "${headers/headers/image}"; do
+		echo "$package"
+		dependencies "$1" "$2" "$package"
+	done | sort -u
+}
+
+# unpack DIR SUITE ARCH PACKAGE...: with keep_debs set, those stay in DIR/debs.
 unpack() {
 	local dir=$1 deb
 
@@ -102,7 +117,7 @@ unpack() {
 		dpkg-deb --fsys-tarfile "$deb" |
 			tar -x -C "$dir" --no-same-owner --keep-directory-symlink
 	done
-	rm -r "$dir/debs"
+	[ -n "${keep_debs:-}" ] || rm -r "$dir/debs"
 }
 
 make_build() {
@@ -130,15 +145,7 @@ make_kernel() {
 	arch=$(debian_arch "${name##*-}")
 	[ -n "${kernels[${name%-*}]:-}" ] || die "unknown kernel '${name%-*}'"
 	read -r from flavour <<<"${kernels[${name%-*}]}"
-	# The headers name the version, since the image may run ahead of them.
-	package=$(dependencies "$from" "$arch" "linux-headers-${flavour/@/$arch}" |
-		grep linux-headers)
-	mapfile -t parts < <({
-		for package in "$package" "${package/headers/image}"; do
-			echo "$package"
-			dependencies "$from" "$arch" "$package"
-		done
-	} | sort -u)
+	mapfile -t parts < <(kernel_packages "$from" "$arch" "$flavour")
 
 	mkdir -p "$1/usr/lib"
 	ln -s usr/lib "$1/lib"
@@ -152,6 +159,22 @@ make_kernel() {
 	# Some header packages expect to be installed in /usr/src.
 	sed -i "s| /usr/src/| /cache/${1##*/}/usr/src/|" \
 		"$1"/usr/src/linux-headers-*"$arch"*/Makefile
+}
+
+make_systemd() {
+	bootstrap "$1" "$suite" apt amd64 "${systemd_packages[@]}"
+	"$top/selftests/vm/enter.sh" mke2fs -q -t ext4 -d "/cache/${1##*/}" \
+		"/cache/${1##*/}.img" 4G
+	mv "$1.img" "$1/disk.img"
+}
+
+make_second() {
+	local parts
+
+	mapfile -t parts < <(kernel_packages "$suite-backports" amd64 cloud-@)
+	mkdir -p "$1/usr/lib"
+	ln -s usr/lib "$1/lib"
+	keep_debs=1 unpack "$1" "$suite-backports" amd64 "${parts[@]}"
 }
 
 make_binutils() {
@@ -174,6 +197,17 @@ make_source() {
 	rm -r "${1:?}/usr"
 }
 
+make_linux() {
+	unpack "$1/package" "$suite" amd64 "$(dependencies "$suite" amd64 linux-source)"
+	tar -x -C "$1" -f "$1"/package/usr/src/linux-source-*.tar.xz --strip-components=1
+	rm -r "$1/package"
+}
+
+make_debug() {
+	"$top/selftests/vm/enter.sh" selftests/vm/debug-kernel.sh "${1##*debug-}" \
+		"/cache/${1##*/}"
+}
+
 # A part is rebuilt when the recipe that made it has changed.
 recipe() {
 	declare -f "make_$1"
@@ -181,6 +215,8 @@ recipe() {
 	build) echo "$suite ${build_packages[*]}" ;;
 	guest) echo "$suite ${guest_packages[*]}" ;;
 	binutils) echo "${binutils_packages[*]}" ;;
+	systemd) echo "$suite ${systemd_packages[*]}" ;;
+	debug) grep -h ^CONFIG "$top"/selftests/vm/debug*.config ;;
 	esac
 }
 
@@ -206,8 +242,9 @@ ensure() {
 install_packages "${host_packages[@]}"
 [ "$(id -u)" = 0 ] || install_packages uidmap
 mkdir -p "$cache"
-exec 9>"$cache/lock"
-flock 9
+trap 'rm -rf "$cache/apt.$$"' EXIT
 for part in build "$@"; do
+	exec 9>"$cache/$part.lock"
+	flock 9
 	ensure "$part"
 done

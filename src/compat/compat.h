@@ -11,6 +11,8 @@
 #include <linux/uaccess.h>
 #include <linux/uprobes.h>
 
+#include <asm/sigcontext.h>
+
 #if !defined(CONFIG_X86_64) && !defined(CONFIG_ARM64)
 #error "sframe_unwind needs an x86-64 or arm64 kernel"
 #elif defined(CONFIG_CPU_BIG_ENDIAN)
@@ -93,6 +95,26 @@ static __always_inline u64 sfu_regs_get(const struct pt_regs *regs, u8 dwarf)
 	return *(const u64 *)((const u8 *)regs + offsets[dwarf & 15]);
 }
 
+/* May sleep. Takes the general registers from a signal's saved ones. */
+static inline int sfu_regs_from_signal(struct pt_regs *regs,
+				       const struct sigcontext __user *from)
+{
+	unsigned long *const in_order[] = {
+		&regs->r8,  &regs->r9,	&regs->r10, &regs->r11, &regs->r12,
+		&regs->r13, &regs->r14, &regs->r15, &regs->di,	&regs->si,
+		&regs->bp,  &regs->bx,	&regs->dx,  &regs->ax,	&regs->cx,
+		&regs->sp,  &regs->ip,
+	};
+	u64 saved[ARRAY_SIZE(in_order)];
+	int i;
+
+	if (copy_from_user(saved, from, sizeof(saved)))
+		return -EFAULT;
+	for (i = 0; i < ARRAY_SIZE(saved); i++)
+		*in_order[i] = saved[i];
+	return 0;
+}
+
 static __always_inline u64 sfu_user_address_end(void)
 {
 	return TASK_SIZE_MAX;
@@ -150,6 +172,15 @@ static inline bool sfu_regs_are_native(struct pt_regs *regs)
 static __always_inline u64 sfu_regs_get(const struct pt_regs *regs, u8 dwarf)
 {
 	return dwarf < 31 ? regs->regs[dwarf] : regs->sp;
+}
+
+static inline int sfu_regs_from_signal(struct pt_regs *regs,
+				       const struct sigcontext __user *from)
+{
+	if (copy_from_user(regs->regs, from->regs, sizeof(regs->regs)) ||
+	    get_user(regs->sp, &from->sp) || get_user(regs->pc, &from->pc))
+		return -EFAULT;
+	return 0;
 }
 
 static __always_inline u64 sfu_user_address_end(void)

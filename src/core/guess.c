@@ -9,8 +9,6 @@
 /* Further than this from sp, a frame pointer needs more evidence. */
 #define NEAR (256 << 10)
 
-#define X86_ENDBR64 0xfa1e0ff3
-#define X86_PUSH_RBP 0x55
 #define X86_MOV_RBP_RSP 0xe58948
 #define X86_MOV_RBP_RSP_SWAPPED 0xec8b48
 #define X86_RET 0xc3
@@ -26,7 +24,6 @@
 #define ARM64_STORE_RECORD 0xa9007bfd /* stp x29, x30, [sp, #n] */
 #define ARM64_ADD_FP_SP 0x910003fd
 #define ARM64_SIGN_OR_CHECK_LR 0xd503233f
-#define ARM64_BTI_C 0xd503245f
 #define ARM64_RET 0xd65f03c0
 
 /* Returns false if the code cannot be read. */
@@ -145,21 +142,23 @@ static bool is_credible(struct sfu_walker *w, u64 ra, bool near, bool chained)
 
 static bool step_by_record(struct sfu_walker *w)
 {
-	bool near, arm64 = sfu_env_arch(w->env) == SFU_ARM64;
+	bool near, promised, arm64 = sfu_env_arch(w->env) == SFU_ARM64;
 	u64 next, ra;
 
 	if (!sfu_walker_load_fp(w) || !w->fp || w->fp & 7)
 		return false;
+	promised = w->keeps_fp && w->fp >= w->sp;
 	/* Go keeps the record of an AArch64 frame just below sp. */
 	near = is_near_above(w->fp, w->sp - (arm64 && !w->sp_inexact ? 8 : 0));
 	/* Only a page that is likely to be stack is worth waiting for. */
-	if (near ? !sfu_walker_read(w, w->fp, &next) ||
-			    !sfu_walker_read(w, w->fp + 8, &ra) :
-		   !sfu_env_read(w->env, w->fp, &next) ||
-			    !sfu_env_read(w->env, w->fp + 8, &ra))
+	if (near || promised ? !sfu_walker_read(w, w->fp, &next) ||
+				       !sfu_walker_read(w, w->fp + 8, &ra) :
+			       !sfu_env_read(w->env, w->fp, &next) ||
+				       !sfu_env_read(w->env, w->fp + 8, &ra))
 		return false;
 	ra = sfu_env_strip(w->env, ra);
-	if (!is_credible(w, ra, near, is_near_above(next, w->fp + 16)))
+	if (!promised &&
+	    !is_credible(w, ra, near, is_near_above(next, w->fp + 16)))
 		return false;
 	sfu_walker_return(w, ra, w->fp + 16);
 	w->fp = next;

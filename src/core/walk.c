@@ -183,70 +183,34 @@ static __always_inline bool step_quickly(struct sfu_walker *w)
 	return outermost;
 }
 
-static enum sfu_error read_in_place(void *context, u64 offset, void *to,
-				    u32 size)
-{
-	struct sfu_walker *w = context;
-	u64 address = w->code.sframe + offset;
-	u8 byte;
-
-	if (!w->trace->fuel) {
-		w->trace->wants_table = true;
-		return SFU_ERR_NO_FUEL;
-	}
-	w->trace->fuel--;
-	if (!size || sfu_env_copy(w->env, address, to, size))
-		return SFU_OK;
-	/* The field may straddle two pages; name the one that is missing. */
-	if (!w->trace->wants_page)
-		w->trace->wants_page = sfu_env_copy(w->env, address, &byte, 1) ?
-					       address + size - 1 :
-					       address;
-	return SFU_ERR_UNREADABLE;
-}
-
-static enum sfu_end find_in_place(struct sfu_walker *w, u64 address,
-				  struct sfu_rule *rule)
-{
-	const struct sfu_source source = { .size = w->code.sframe_size,
-					   .read = read_in_place,
-					   .context = w };
-	struct sfu_sframe sframe;
-	enum sfu_error error;
-
-	error = sfu_sframe_open(&sframe, &source, w->code.sframe);
-	if (!error && sframe.arch != sfu_env_arch(w->env))
-		error = SFU_ERR_FOREIGN;
-	if (!error)
-		error = sfu_sframe_find(&sframe, address, rule);
-	if (!error)
-		return SFU_END_NO_RULE;
-	rule->kind = SFU_RULE_NONE;
-	return error == SFU_ERR_UNREADABLE || error == SFU_ERR_NO_FUEL ?
-		       w->code.missing :
-		       SFU_END_BAD_TABLE;
-}
-
 /* Returns why the walk would end here if there is no rule and no guess. */
 static enum sfu_end find_rule(struct sfu_walker *w, struct sfu_rule *rule)
 {
 	u64 address = w->pc - !w->pc_exact;
+	bool is_code = sfu_walker_find_code(w, address);
+	const struct sfu_registration *registration;
 	const struct sfu_code *code = &w->code;
 	enum sfu_end end;
 
 	rule->kind = SFU_RULE_NONE;
-	/* A trampoline may be the first thing in its range. */
-	if (!sfu_walker_find_code(w, address))
-		return sfu_walker_find_code(w, w->pc) ? SFU_END_NO_RULE :
-							SFU_END_BAD_ADDRESS;
-	if (code->table) {
+	w->keeps_fp = false;
+	if (is_code && code->table)
 		sfu_table_find(code->table, sfu_env_arch(w->env),
 			       address - code->bias, rule);
+	if (rule->kind != SFU_RULE_NONE)
 		return SFU_END_NO_RULE;
-	}
+	registration = sfu_env_registration(w->env, address);
+	if (registration)
+		return sfu_find_registered(w, registration, address, rule);
+	/* A trampoline may be the first thing in its range. */
+	if (!is_code)
+		return sfu_walker_find_code(w, w->pc) ? SFU_END_NO_RULE :
+							SFU_END_BAD_ADDRESS;
+	if (code->table)
+		return SFU_END_NO_RULE;
 	if (code->missing == SFU_END_NO_TABLE && !code->sframe_size)
 		return SFU_END_NO_TABLE;
-	end = code->sframe_size ? find_in_place(w, address, rule) :
+	end = code->sframe_size ? sfu_find_in_place(w, address, rule) :
 				  code->missing;
 	if (code->missing != SFU_END_NO_TABLE && sfu_env_missed(w->env, code) &&
 	    rule->kind == SFU_RULE_NONE)
@@ -269,7 +233,7 @@ static bool resolve_probed_return(struct sfu_walker *w)
 	return true;
 }
 
-static noinline enum sfu_end step_fully(struct sfu_walker *w)
+static enum sfu_end step_by_any_means(struct sfu_walker *w)
 {
 	struct sfu_trace *trace = w->trace;
 	struct sfu_rule rule;
@@ -301,13 +265,39 @@ static noinline enum sfu_end step_fully(struct sfu_walker *w)
 	if (rule.kind == SFU_RULE_SIGRETURN || sfu_at_signal_trampoline(w))
 		return sfu_step_over_signal(w);
 	if (may_guess && sfu_step_by_guess(w)) {
-		trace->nr_guessed += trace->nr_frames < trace->max_frames;
+		trace->nr_guessed += !w->keeps_fp &&
+				     trace->nr_frames < trace->max_frames;
 		return SFU_GO_ON;
 	}
 	/* The chain that led here may also say that nothing follows. */
 	return end == SFU_END_NO_RULE && w->guessed && !w->fp && !w->fp_slot ?
 		       SFU_END_CHAIN :
 		       end;
+}
+
+static bool has_missed(const struct sfu_trace *trace)
+{
+	return trace->wants_table || trace->wants_page;
+}
+
+static noinline enum sfu_end step_fully(struct sfu_walker *w)
+{
+	struct sfu_trace *trace = w->trace;
+	struct sfu_place place = { w->pc, w->sp, w->fp, w->fp_slot };
+	enum sfu_end end;
+
+	if (has_missed(trace))
+		return step_by_any_means(w);
+	if (!w->pc_exact && !w->sp_inexact && !w->doubtful_from)
+		place.frame = trace->nr_frames;
+	end = step_by_any_means(w);
+	if (!has_missed(trace))
+		return end;
+	/* The slot is in a callee's frame, which may be gone by then. */
+	if (place.fp_slot && sfu_env_read(w->env, place.fp_slot, &place.fp))
+		place.fp_slot = 0;
+	trace->first_miss = place;
+	return end;
 }
 
 static __always_inline void start(struct sfu_walker *w, u64 pc)
@@ -334,25 +324,40 @@ static __always_inline void start(struct sfu_walker *w, u64 pc)
 	w->trace->wants_page = 0;
 }
 
-/*
- * Only the x86 loader's trampolines need rbx, so it is cheaper to walk again
- * when one turns up than to keep track in every quick step.
- */
-static noinline enum sfu_end walk_again(struct sfu_walker *w, u64 pc)
+static enum sfu_end step_to_end(struct sfu_walker *w)
 {
 	enum sfu_end end;
 
-	start(w, pc);
 	do
 		end = step_fully(w);
 	while (end == SFU_GO_ON);
 	return end;
 }
 
+/*
+ * Only the x86 loader's trampolines need rbx, so it is cheaper to walk again
+ * when one turns up than to keep track in every quick step.
+ */
+static noinline enum sfu_end walk_again(struct sfu_walker *w, u64 pc)
+{
+	start(w, pc);
+	return step_to_end(w);
+}
+
+/* An assumption stands only if the walk came through on it. */
+static __always_inline void conclude(struct sfu_walker *w, enum sfu_end end)
+{
+	if (unlikely(w->doubtful_from) && end > SFU_END_DEPTH) {
+		w->trace->nr_frames = w->doubtful_from;
+		end = SFU_END_LOST_REGISTER;
+	}
+	w->trace->end = end;
+}
+
 void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
 {
-	struct sfu_walker w
-		SFU_UNINITIALISED; /* start() sets all that is read */
+	/* start() sets all that is read. */
+	struct sfu_walker w SFU_UNINITIALISED;
 	enum sfu_end end;
 
 	w.env = env;
@@ -367,11 +372,20 @@ void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
 	} while (end == SFU_GO_ON);
 	if (unlikely(w.needs_rbx))
 		end = walk_again(&w, pc);
+	conclude(&w, end);
+}
 
-	/* An assumption stands only if the walk came through on it. */
-	if (unlikely(w.doubtful_from) && end > SFU_END_DEPTH) {
-		trace->nr_frames = w.doubtful_from;
-		end = SFU_END_LOST_REGISTER;
-	}
-	trace->end = end;
+void sfu_walk_from(struct sfu_env *env, const struct sfu_place *place,
+		   struct sfu_trace *trace)
+{
+	struct sfu_walker w = { .env = env, .trace = trace };
+
+	start(&w, place->pc);
+	sfu_walker_return(&w, place->pc, place->sp);
+	w.fp = place->fp;
+	w.fp_slot = place->fp_slot;
+	w.rbx = SFU_RBX_UNKNOWN;
+	w.guessed = true;
+	trace->nr_frames = sfu_min(place->frame, trace->max_frames);
+	conclude(&w, step_to_end(&w));
 }

@@ -31,6 +31,7 @@ struct sfu_walker {
 	bool interrupted; /* all registers are live */
 	bool guessed; /* a frame without a rule lies between us and them */
 	bool sp_inexact; /* sp is only a lower bound */
+	bool keeps_fp; /* this frame's table says that all its code does */
 	bool needs_rbx; /* start again, without quick steps */
 };
 
@@ -67,6 +68,13 @@ static inline void sfu_walker_return(struct sfu_walker *w, u64 pc, u64 sp)
 	w->pc_exact = false;
 	w->interrupted = false;
 }
+
+/* These return why the walk would end here if they find no rule. */
+enum sfu_end sfu_find_in_place(struct sfu_walker *w, u64 address,
+			       struct sfu_rule *rule);
+enum sfu_end sfu_find_registered(struct sfu_walker *w,
+				 const struct sfu_registration *registration,
+				 u64 address, struct sfu_rule *rule);
 
 enum sfu_end sfu_step_by_rule(struct sfu_walker *w, const struct sfu_rule *rule);
 enum sfu_end sfu_step_over_signal(struct sfu_walker *w);

@@ -17,6 +17,7 @@
 #include "compat/symbols.h"
 #include "defer.h"
 #include "leaf.h"
+#include "output.h"
 #include "sample.h"
 #include "stats.h"
 
@@ -40,6 +41,7 @@ struct slot {
 	/* Offsets of the chain's length, its user frames and its end. */
 	u16 count_at, frames_at, rest_at;
 	struct pt_regs regs;
+	struct sfu_place miss; /* only for a sample from an NMI */
 	union {
 		struct perf_event_header header;
 		u8 record[RECORD_ROOM];
@@ -144,13 +146,33 @@ static void write_result(void *argument)
 	WRITE_ONCE(slot->state, WRITTEN);
 }
 
-/* After an NMI, a few user instructions can run before the irq_work does. */
-static bool stack_is_as_sampled(struct slot *slot)
+/*
+ * After an NMI, a few user instructions can run before the irq_work does. They
+ * may replace the innermost frames, but cannot get past a page that is missing.
+ * So the frames that were found stand, and the walk goes on from the miss.
+ */
+static void walk_again(struct slot *slot, struct sfu_trace *trace,
+		       unsigned long deadline)
+{
+	struct pt_regs *now = task_pt_regs(current), *then = &slot->regs;
+	size_t found = slot->miss.frame * sizeof(u64);
+
+	if (!slot->from_nmi ||
+	    (instruction_pointer(now) == instruction_pointer(then) &&
+	     user_stack_pointer(now) == user_stack_pointer(then))) {
+		sfu_sample_patiently(then, NULL, trace, deadline);
+	} else if (found && user_stack_pointer(now) <= slot->miss.sp &&
+		   slot->miss.frame <= trace->max_frames &&
+		   found <= slot->rest_at - slot->frames_at) {
+		memcpy(trace->frames, slot->record + slot->frames_at, found);
+		sfu_sample_patiently(then, &slot->miss, trace, deadline);
+	}
+}
+
+static bool runs_same_program(const struct slot *slot)
 {
 	return current->mm && !(current->flags & PF_EXITING) &&
-	       current->self_exec_id == slot->exec_id &&
-	       (!slot->from_nmi || user_stack_pointer(task_pt_regs(current)) ==
-					   user_stack_pointer(&slot->regs));
+	       current->self_exec_id == slot->exec_id;
 }
 
 /* In task_work. */
@@ -163,12 +185,11 @@ static void finish(struct callback_head *work)
 	atomic_t *count = finishing_count(slot->nested);
 
 	atomic_inc(count);
-	if (left_ns > 0 && stack_is_as_sampled(slot))
+	if (left_ns > 0 && runs_same_program(slot))
 		trace.frames = kvmalloc_array(trace.max_frames, sizeof(u64),
 					      GFP_KERNEL | __GFP_NOWARN);
 	if (trace.frames)
-		sfu_sample_patiently(&slot->regs, &trace,
-				     jiffies + nsecs_to_jiffies(left_ns));
+		walk_again(slot, &trace, jiffies + nsecs_to_jiffies(left_ns));
 	if (slot->marks_leaf)
 		sfu_mark_leaf_caller(trace.frames, trace.nr_frames, &slot->regs);
 	/* Pairs with give_up(). A CPU gives up on all before it goes offline. */
@@ -323,6 +344,8 @@ static bool fill(struct slot *slot, struct perf_event *event,
 	slot->exec_id = current->self_exec_id;
 	slot->cpu = smp_processor_id();
 	slot->from_nmi = in_nmi();
+	if (slot->from_nmi)
+		slot->miss = *this_cpu_ptr(&sfu_last_nmi_miss);
 	slot->nested = atomic_read(finishing_count(false));
 	slot->marks_leaf = sfu_perf_adds_leaf_caller(event);
 	slot->queued = false;

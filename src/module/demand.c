@@ -15,6 +15,9 @@
 static DEFINE_RAW_SPINLOCK(running_lock); /* guards running, against exit */
 static bool running;
 
+static DEFINE_MUTEX(switch_lock); /* guards hooking, unhooking and self_at */
+static unsigned long self_at; /* jiffies */
+
 static atomic_t pokes, pokes_handled;
 static bool saw_stack; /* since the last tick */
 static bool stopping;
@@ -59,14 +62,16 @@ void sfu_demand_saw_stack(void)
 static void start_tracking(void)
 {
 	WRITE_ONCE(started_at, jiffies);
-	if (!sfu_track_start())
-		sfu_output_start();
+	if (sfu_track_hook())
+		return;
+	sfu_track_everyone();
+	sfu_output_start();
 }
 
 static void stop_tracking(void)
 {
 	sfu_output_stop();
-	sfu_track_stop();
+	sfu_spaces_stop();
 }
 
 static bool is_wanted(void)
@@ -89,13 +94,12 @@ static void stop_unless_wanted(void)
 	smp_store_release(&stopping, false); /* after tracking is off */
 }
 
-static void tick(struct work_struct *work)
+static void follow_demand(void)
 {
 	unsigned long grace =
 		msecs_to_jiffies(READ_ONCE(sfu_params.idle_grace_ms));
-	int handled = atomic_read(&pokes);
-	bool idle;
 
+	lockdep_assert_held(&switch_lock);
 	if (is_wanted()) {
 		WRITE_ONCE(wanted_at, jiffies);
 		if (!sfu_is_tracking())
@@ -104,14 +108,32 @@ static void tick(struct work_struct *work)
 		   time_after(jiffies, READ_ONCE(wanted_at) + grace)) {
 		stop_unless_wanted();
 	}
-	idle = !sfu_is_tracking();
-	if (!idle)
+	if (sfu_is_tracking())
+		return;
+	/* What spaces are left are of processes that unwind themselves. */
+	if (sfu_spaces_count())
+		self_at = jiffies;
+	else if (!time_in_range(jiffies, self_at, self_at + grace))
+		sfu_track_unhook();
+}
+
+static void tick(struct work_struct *work)
+{
+	int handled = atomic_read(&pokes);
+	bool idle;
+
+	mutex_lock(&switch_lock);
+	follow_demand();
+	mutex_unlock(&switch_lock);
+	idle = !sfu_track_is_hooked();
+	if (sfu_is_tracking())
 		sfu_track_tick();
 	sfu_errands_expire();
 	sfu_jobs_expire(idle);
 	sfu_requests_expire(idle);
 	/* Records lose their last users a grace period or two after a stop. */
-	if (sfu_files_age(idle) || !idle || !sfu_output_release())
+	if (sfu_files_age(idle) || sfu_is_tracking() || !sfu_output_release() ||
+	    !idle)
 		queue_delayed_work(sfu_workqueue, &tick_work, TICK);
 	atomic_set_release(&pokes_handled, handled);
 	sfu_wait_wake();
@@ -132,6 +154,21 @@ void sfu_demand_errand(void)
 	}
 	sfu_wait_for_start(
 		since + msecs_to_jiffies(READ_ONCE(sfu_params.start_wait_ms)));
+}
+
+int sfu_demand_self(void)
+{
+	int err = mutex_lock_killable(&switch_lock);
+	bool was_idle = !sfu_track_is_hooked();
+
+	if (err)
+		return err;
+	err = sfu_track_hook() ?: sfu_space_add_self();
+	self_at = jiffies;
+	mutex_unlock(&switch_lock);
+	if (was_idle)
+		sfu_demand_poke();
+	return err;
 }
 
 /* Every user of stacks comes here first, but under locks and unchecked. */
@@ -183,6 +220,7 @@ void sfu_demand_exit(void)
 	cancel_delayed_work_sync(&tick_work);
 	if (sfu_is_tracking())
 		stop_tracking();
+	sfu_track_unhook();
 	sfu_output_exit();
 	sfu_track_exit();
 }

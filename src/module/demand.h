@@ -17,5 +17,7 @@ int sfu_demand_init(void);
 void sfu_demand_start(void);
 void sfu_demand_exit(void);
 void sfu_demand_errand(void);
+/* Tracks the calling process from now on, whether or not others are. */
+int sfu_demand_self(void);
 
 #endif /* _SFU_DEMAND_H */

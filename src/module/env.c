@@ -6,9 +6,6 @@
 #include "track.h"
 #include "wait.h"
 
-#define X86_PUSH_RBP 0x55
-#define X86_ENDBR64 0xfa1e0ff3
-
 bool sfu_env_copy(struct sfu_env *env, u64 address, void *to, u32 size)
 {
 	return address <= sfu_user_address_end() - size &&

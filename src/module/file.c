@@ -4,6 +4,7 @@
 #include <linux/magic.h>
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
+#include <linux/xarray.h>
 
 #include "budget.h"
 #include "file.h"
@@ -13,11 +14,12 @@
 /* Records outlive their users, for the next run of a short-lived program. */
 #define UNUSED_LIFE (120 * HZ)
 #define MANY_FILES 16384
+#define MAX_FILES_PER_ACCOUNT 32768
 
 DEFINE_MUTEX(sfu_files_lock);
 static DEFINE_HASHTABLE(files_by_key, 12);
-static LIST_HEAD(files_by_serial);
-static unsigned int nr_files;
+static DEFINE_XARRAY(files_by_serial);
+static unsigned int nr_files, account_files[SFU_NR_ACCOUNTS];
 static u64 last_serial;
 
 unsigned int sfu_files_count(void)
@@ -59,37 +61,54 @@ static bool changed_this_tick(struct inode *inode,
 	return age <= 0 && age > -(s64)NSEC_PER_SEC;
 }
 
+static uid_t owner_of(struct file *mapped, struct inode *inode)
+{
+	if (!mapped)
+		return 0;
+	return from_kuid_munged(&init_user_ns, is_user_controlled(inode->i_sb) ?
+						       mapped->f_cred->uid :
+						       inode->i_uid);
+}
+
+static void count_file(const struct sfu_file *file, int change)
+{
+	WRITE_ONCE(nr_files, nr_files + change);
+	account_files[sfu_account(file->owner)] += change;
+}
+
 static struct sfu_file *create(const struct sfu_file_key *key,
 			       struct file *mapped, struct inode *inode)
 {
-	struct sfu_file *file = kzalloc(sizeof(*file), GFP_KERNEL);
-	bool shared = true;
-	kuid_t owner;
+	bool shared = !mapped || !changed_this_tick(inode, key);
+	uid_t owner = owner_of(mapped, inode);
+	struct sfu_file *file;
 
-	if (!file) {
+	if (account_files[sfu_account(owner)] >= MAX_FILES_PER_ACCOUNT) {
+		sfu_count(files_over_limit);
+		pr_info_ratelimited("user %u has too many files mapped\n",
+				    owner);
+		return ERR_PTR(-EDQUOT);
+	}
+	file = kzalloc(sizeof(*file), GFP_KERNEL);
+	if (!file ||
+	    xa_insert(&files_by_serial, ++last_serial, file, GFP_KERNEL)) {
+		kfree(file);
 		sfu_count(allocations_failed);
-		return NULL;
+		return ERR_PTR(-ENOMEM);
 	}
 	file->key = *key;
-	file->serial = ++last_serial;
+	file->owner = owner;
+	file->serial = last_serial;
 	file->missing = SFU_END_PENDING;
 	file->retry_at = jiffies;
 	INIT_LIST_HEAD(&file->resident);
-	if (mapped) {
-		bool forgeable = is_user_controlled(inode->i_sb);
-
-		shared = !changed_this_tick(inode, key);
-		owner = forgeable ? mapped->f_cred->uid : inode->i_uid;
-		file->owner = from_kuid_munged(&init_user_ns, owner);
-		if (shared && !forgeable && inode->i_nlink)
-			file->flags = SFU_FILE_STABLE;
-	} else {
+	if (!mapped)
 		file->flags = SFU_FILE_VDSO;
-	}
+	else if (shared && !is_user_controlled(inode->i_sb) && inode->i_nlink)
+		file->flags = SFU_FILE_STABLE;
 	if (shared)
 		hash_add(files_by_key, &file->by_key, (unsigned long)key->inode);
-	list_add_tail(&file->by_serial, &files_by_serial);
-	WRITE_ONCE(nr_files, nr_files + 1);
+	count_file(file, 1);
 	return file;
 }
 
@@ -97,8 +116,8 @@ static void destroy(struct sfu_file *file)
 {
 	sfu_budget_drop(file);
 	hash_del(&file->by_key);
-	list_del(&file->by_serial);
-	WRITE_ONCE(nr_files, nr_files - 1);
+	xa_erase(&files_by_serial, file->serial);
+	count_file(file, -1);
 	kfree(rcu_dereference_protected(file->in_place, true));
 	kfree(file->name);
 	kfree(file);
@@ -118,7 +137,7 @@ struct sfu_file *sfu_file_get(struct file *mapped, struct inode *inode)
 			break;
 	if (!file)
 		file = create(&key, mapped, inode);
-	if (file) {
+	if (!IS_ERR(file)) {
 		sfu_file_hold(file);
 		file->used_at = jiffies;
 	}
@@ -178,7 +197,9 @@ static void describe(struct sfu_file *file, struct sfu_file_info *info)
 
 	*info = (struct sfu_file_info){ .cursor = file->serial,
 					.source = file->source,
+					.inode = file->key.number,
 					.owner = file->owner };
+	info->cut_stacks = atomic_long_read(&file->cut_stacks);
 	if (table) {
 		info->state = SFU_STATE_RESIDENT;
 		info->table_bytes = table->bytes;
@@ -196,28 +217,25 @@ static void describe(struct sfu_file *file, struct sfu_file_info *info)
 
 int sfu_file_next_info(struct sfu_file_info *info)
 {
+	unsigned long serial = info->cursor;
 	struct sfu_file *file;
-	int err = -ENOENT;
 
 	mutex_lock(&sfu_files_lock);
-	list_for_each_entry(file, &files_by_serial, by_serial) {
-		if (file->serial > info->cursor) {
-			describe(file, info);
-			err = 0;
-			break;
-		}
-	}
+	file = xa_find_after(&files_by_serial, &serial, ULONG_MAX, XA_PRESENT);
+	if (file)
+		describe(file, info);
 	mutex_unlock(&sfu_files_lock);
-	return err;
+	return file ? 0 : -ENOENT;
 }
 
 bool sfu_files_age(bool idle)
 {
-	struct sfu_file *file, *next;
 	bool some_left = false;
+	struct sfu_file *file;
+	unsigned long serial;
 
 	mutex_lock(&sfu_files_lock);
-	list_for_each_entry_safe(file, next, &files_by_serial, by_serial) {
+	xa_for_each(&files_by_serial, serial, file) {
 		if (READ_ONCE(file->used)) {
 			WRITE_ONCE(file->used, false);
 			file->used_at = jiffies;
@@ -239,12 +257,14 @@ bool sfu_files_age(bool idle)
 
 void sfu_files_exit(void)
 {
-	struct sfu_file *file, *next;
+	struct sfu_file *file;
+	unsigned long serial;
 
 	mutex_lock(&sfu_files_lock);
-	list_for_each_entry_safe(file, next, &files_by_serial, by_serial) {
+	xa_for_each(&files_by_serial, serial, file) {
 		WARN_ON(atomic_read(&file->users));
 		destroy(file);
 	}
+	xa_destroy(&files_by_serial);
 	mutex_unlock(&sfu_files_lock);
 }

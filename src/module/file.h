@@ -50,12 +50,15 @@ struct sfu_file {
 
 	/* Guarded by sfu_files_lock. */
 	struct hlist_node by_key;
-	struct list_head by_serial, resident;
+	struct list_head resident;
 	unsigned long used_at; /* jiffies */
 	u8 source; /* enum sfu_table_source */
 	bool is_read, has_verdict; /* of the daemon */
 	char *name;
 	char reason[SFU_REASON_SIZE];
+
+	/* Far from what walks read, since those that are cut write it. */
+	atomic_long_t cut_stacks;
 };
 
 /* Guards the records, the budget, loads and requests. Nests in mmap_lock. */
@@ -86,7 +89,10 @@ unsigned int sfu_files_count(void);
 void sfu_file_update_missing(struct sfu_file *file);
 void sfu_file_refuse(struct sfu_file *file, const char *reason);
 
-/* These may sleep, and take the lock. @mapped is NULL for the vDSO. */
+/*
+ * These may sleep, and take the lock. @mapped is NULL for the vDSO. The first
+ * fails with -ENOMEM, or with -EDQUOT if the file's owner has too many records.
+ */
 struct sfu_file *sfu_file_get(struct file *mapped, struct inode *inode);
 void sfu_file_name(struct sfu_file *file, struct file *mapped);
 int sfu_file_next_info(struct sfu_file_info *info);

@@ -9,6 +9,8 @@
  */
 #include <linux/mm.h>
 
+#include <sfu/version.h>
+
 #include "compat/symbols.h"
 #include "control.h"
 #include "demand.h"
@@ -16,6 +18,7 @@
 #include "job.h"
 #include "module.h"
 #include "redirect.h"
+#include "self.h"
 
 #define MIN_DEFAULT_BUDGET_MB 32
 #define MAX_DEFAULT_BUDGET_MB 1024
@@ -118,14 +121,19 @@ static int __init sfu_init(void)
 	err = sfu_redirects_init();
 	if (err)
 		goto out_demand;
-	err = sfu_control_init();
+	err = sfu_self_init();
 	if (err)
 		goto out_redirects;
+	err = sfu_control_init();
+	if (err)
+		goto out_self;
 
 	/* Nothing may fail from here on, since references start to be taken. */
 	sfu_demand_start();
 	return 0;
 
+out_self:
+	sfu_self_exit();
 out_redirects:
 	sfu_redirects_exit();
 out_demand:
@@ -140,6 +148,7 @@ out_workqueue:
 static void __exit sfu_exit(void)
 {
 	sfu_control_exit();
+	sfu_self_exit();
 	sfu_redirects_exit();
 	sfu_demand_exit();
 	sfu_jobs_exit();
@@ -155,4 +164,5 @@ static void __exit sfu_exit(void)
 module_init(sfu_init);
 module_exit(sfu_exit);
 MODULE_DESCRIPTION("Whole user stacks for perf, BPF and ftrace, from SFrame");
+MODULE_VERSION(SFU_VERSION);
 MODULE_LICENSE("GPL");

@@ -5,6 +5,8 @@
 #include "map.h"
 #include "stats.h"
 
+#define MAX_MAPPINGS 65536
+
 static void free_map(struct rcu_head *rcu)
 {
 	struct sfu_map *map = container_of(rcu, struct sfu_map, rcu);
@@ -24,12 +26,20 @@ void sfu_map_put(struct sfu_map *map)
 
 static struct sfu_map *allocate_map(size_t room)
 {
-	struct sfu_map *map = kvmalloc(struct_size(map, mappings, room),
-				       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	struct sfu_map *map;
 
+	if (room > MAX_MAPPINGS) {
+		sfu_count(mappings_over_limit);
+		pr_info_ratelimited(
+			"a process has over %d executable mappings\n",
+			MAX_MAPPINGS);
+		return ERR_PTR(-E2BIG);
+	}
+	map = kvmalloc(struct_size(map, mappings, room),
+		       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!map) {
 		sfu_count(allocations_failed);
-		return NULL;
+		return ERR_PTR(-ENOMEM);
 	}
 	refcount_set(&map->users, 1);
 	map->count = 0;
@@ -123,7 +133,9 @@ static bool append_vmas(struct sfu_map *map, struct mm_struct *mm,
 		if (sfu_vma_has_record(vma)) {
 			mapping.file = sfu_file_get(
 				mapped, mapped ? file_inode(mapped) : NULL);
-			if (!mapping.file)
+			if (mapping.file == ERR_PTR(-EDQUOT))
+				mapping.file = NULL;
+			else if (IS_ERR(mapping.file))
 				return false;
 		}
 		append(map, &mapping);
@@ -137,8 +149,11 @@ static size_t count_vmas(struct mm_struct *mm, const struct sfu_range *range)
 	struct vm_area_struct *vma;
 	size_t count = 0;
 
-	for_each_vma_range(vmas, vma, range->end)
+	for_each_vma_range(vmas, vma, range->end) {
 		count += !!(vma->vm_flags & VM_EXEC);
+		if (count > MAX_MAPPINGS)
+			break;
+	}
 	return count;
 }
 
@@ -155,13 +170,13 @@ struct sfu_map *sfu_map_rescan(const struct sfu_map *old, struct mm_struct *mm,
 	for (i = 0; i < nr_ranges; i++)
 		room += count_vmas(mm, &ranges[i]);
 	map = allocate_map(room);
-	if (!map)
-		return NULL;
+	if (IS_ERR(map))
+		return map;
 	for (i = 0; i < nr_ranges; i++) {
 		append_old(map, old, done, ranges[i].start);
 		if (!append_vmas(map, mm, &ranges[i])) {
 			free_map(&map->rcu);
-			return NULL;
+			return ERR_PTR(-ENOMEM);
 		}
 		done = ranges[i].end;
 	}
@@ -174,8 +189,8 @@ struct sfu_map *sfu_map_with(const struct sfu_map *old,
 {
 	struct sfu_map *map = allocate_map(old->count + 2);
 
-	if (!map)
-		return NULL;
+	if (IS_ERR(map))
+		return map;
 	append_old(map, old, 0, mapping->start);
 	append_part(map, mapping, 0, ULONG_MAX);
 	append_old(map, old, mapping->end, ULONG_MAX);

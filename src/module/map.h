@@ -66,8 +66,9 @@ bool sfu_vma_has_record(const struct vm_area_struct *vma);
 unsigned long sfu_vma_bias(struct vm_area_struct *vma);
 
 /*
- * These may sleep, and return a new map or NULL. The first reads @ranges of @mm
- * again, under its mmap lock; they must be sorted and apart. @old may be NULL.
+ * These may sleep, and return a new map, -ENOMEM or -E2BIG. The first reads
+ * @ranges of @mm again, under its mmap lock; they must be sorted and apart. @old
+ * may be NULL.
  */
 struct sfu_map *sfu_map_rescan(const struct sfu_map *old, struct mm_struct *mm,
 			       const struct sfu_range *ranges, int nr_ranges);

@@ -6,6 +6,7 @@
 #include <linux/hash.h>
 #include <linux/module.h>
 #include <linux/rcupdate.h>
+#include <linux/sizes.h>
 #include <linux/workqueue.h>
 
 #include <uapi/sframe_unwind.h>
@@ -32,6 +33,24 @@ void sfu_features_get(struct sfu_status *status);
 
 /* The sampling path is under RCU in either of its forms. */
 #define sfu_dereference(p) rcu_dereference_check(p, rcu_read_lock_any_held())
+
+/* Keeps one process from replacing arrays faster than RCU frees them. */
+struct sfu_pace {
+	unsigned long grace_period;
+	size_t bytes;
+};
+
+/* May sleep. */
+static inline void sfu_pace_retire(struct sfu_pace *pace, size_t bytes)
+{
+	if (!pace->bytes)
+		pace->grace_period = get_state_synchronize_rcu();
+	pace->bytes += bytes;
+	if (pace->bytes < SZ_16M)
+		return;
+	cond_synchronize_rcu(pace->grace_period);
+	pace->bytes = 0;
+}
 
 /* Limits are kept per account. Root has its own; other users may share one. */
 #define SFU_NR_ACCOUNTS 257

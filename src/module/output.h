@@ -5,15 +5,23 @@
 
 #include <linux/percpu.h>
 
+#include "sample.h"
+
 /*
  * Was this CPU's last walk curable? Only a hint, since an interrupt may walk in
  * between: then a sample is held in vain, or written as it is.
  */
 DECLARE_PER_CPU(bool, sfu_last_walk_curable);
+/* Nothing comes between in an NMI, so this one is exact. */
+DECLARE_PER_CPU(struct sfu_place, sfu_last_nmi_miss);
 
-static __always_inline void sfu_output_note(bool curable)
+static __always_inline void sfu_output_note(const struct sfu_trace *trace)
 {
+	bool curable = sfu_trace_is_curable(trace);
+
 	raw_cpu_write(sfu_last_walk_curable, curable);
+	if (unlikely(curable) && in_nmi())
+		*this_cpu_ptr(&sfu_last_nmi_miss) = trace->first_miss;
 }
 
 /* These may sleep. Deferral is optional, so none of them fails. */

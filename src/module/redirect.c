@@ -33,7 +33,7 @@ static void callchain_user(struct perf_callchain_entry_ctx *context,
 	sfu_sample_now(regs, &trace);
 	entry->nr += trace.nr_frames;
 	context->nr += trace.nr_frames;
-	sfu_output_note(sfu_trace_is_curable(&trace));
+	sfu_output_note(&trace);
 }
 
 SFU_HANDLER(on_callchain_user)
@@ -70,7 +70,7 @@ static int unwind_deferred(struct unwind_stacktrace *stack,
 
 	sfu_sample_now(regs, &trace);
 	if (sfu_trace_is_curable(&trace) && patience)
-		sfu_sample_patiently(regs, &trace,
+		sfu_sample_patiently(regs, NULL, &trace,
 				     jiffies + msecs_to_jiffies(patience));
 	stack->nr = trace.nr_frames;
 	module_put(THIS_MODULE);

@@ -18,7 +18,7 @@
 
 static DECLARE_WAIT_QUEUE_HEAD(daemon_wait);
 
-/* Guarded by sfu_files_lock; the first two are also read without it. */
+/* Guarded by sfu_files_lock; the first three are also read without it. */
 static struct file *daemon;
 static pid_t daemon_tgid;
 static LIST_HEAD(requests);
@@ -29,6 +29,11 @@ static bool some_expired;
 bool sfu_daemon_is_attached(void)
 {
 	return READ_ONCE(daemon);
+}
+
+bool sfu_daemon_has_requests(void)
+{
+	return !list_empty(&requests);
 }
 
 bool sfu_daemon_is_current(void)
@@ -370,9 +375,9 @@ int sfu_table_load(struct sfu_load *load)
 	if (err)
 		goto out;
 	file = sfu_file_get(opened, inode);
-	if (!file) {
+	if (IS_ERR(file)) {
 		sfu_budget_discard(table);
-		err = -ENOMEM;
+		err = PTR_ERR(file);
 		goto out;
 	}
 	sfu_file_name(file, opened);

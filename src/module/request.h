@@ -9,6 +9,7 @@
 
 /* Any context. */
 bool sfu_daemon_is_attached(void);
+bool sfu_daemon_has_requests(void);
 bool sfu_daemon_is_current(void);
 
 /* With sfu_files_lock held. False if there is no daemon. */

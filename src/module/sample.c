@@ -55,15 +55,33 @@ static noinline void check_for_unknown_code(struct sfu_env *env, u64 pc)
 	sfu_track_attend(env->space);
 }
 
-static __always_inline void walk(struct pt_regs *regs, struct sfu_trace *trace)
+static noinline void count_cut(const struct sfu_trace *trace)
+{
+	const struct sfu_space *space = sfu_space_find(current->mm);
+	const struct sfu_map *map = space ? sfu_dereference(space->map) : NULL;
+	u32 last = trace->nr_frames - 1;
+	const struct sfu_mapping *mapping =
+		map ? sfu_map_find(map, trace->frames[last] - !!last) : NULL;
+
+	if (mapping && mapping->file)
+		atomic_long_inc(&mapping->file->cut_stacks);
+	else
+		sfu_count(cut_outside_files);
+}
+
+static __always_inline void walk(struct pt_regs *regs,
+				 const struct sfu_place *from,
+				 struct sfu_trace *trace)
 {
 	u64 pc = instruction_pointer(regs);
 	struct sfu_env env SFU_UNINITIALISED;
 
 	pagefault_disable();
 	sfu_env_init(&env, regs);
-	if (unlikely(!env.space) && current->in_execve &&
-	    user_stack_pointer(regs) != current->mm->start_stack) {
+	if (from) {
+		sfu_walk_from(&env, from, trace);
+	} else if (unlikely(!env.space) && current->in_execve &&
+		   user_stack_pointer(regs) != current->mm->start_stack) {
 		/* The registers are still those of the program that is gone. */
 		end_early(trace, 0, SFU_END_CHAIN);
 	} else if (likely(!current->utask) || leave_probe_slot(&pc, trace)) {
@@ -78,9 +96,12 @@ void sfu_sample_now(struct pt_regs *regs, struct sfu_trace *trace)
 {
 	trace->fuel = FUEL_NOW;
 	rcu_read_lock_sched_notrace();
-	walk(regs, trace);
-	if (likely(trace->nr_frames))
+	walk(regs, NULL, trace);
+	if (likely(trace->nr_frames)) {
 		sfu_count_walk(trace);
+		if (unlikely(trace->end > SFU_END_DEPTH))
+			count_cut(trace);
+	}
 	rcu_read_unlock_sched_notrace();
 }
 
@@ -95,8 +116,8 @@ static bool fault_in(u64 address)
  * Tables live under RCU, where nothing may fault. So the walk itself never
  * does: it is repeated, after what it missed has been fetched.
  */
-void sfu_sample_patiently(struct pt_regs *regs, struct sfu_trace *trace,
-			  unsigned long deadline)
+void sfu_sample_patiently(struct pt_regs *regs, const struct sfu_place *from,
+			  struct sfu_trace *trace, unsigned long deadline)
 {
 	int table_waits = 0;
 	u64 fetched = 0;
@@ -104,7 +125,7 @@ void sfu_sample_patiently(struct pt_regs *regs, struct sfu_trace *trace,
 	for (;;) {
 		trace->fuel = FUEL_PATIENT;
 		rcu_read_lock();
-		walk(regs, trace);
+		walk(regs, from, trace);
 		rcu_read_unlock();
 		if (!sfu_trace_is_curable(trace) ||
 		    time_after(jiffies, deadline) ||

@@ -23,8 +23,11 @@ static inline bool sfu_trace_is_curable(const struct sfu_trace *trace)
 	       (trace->wants_page && trace->nr_guessed);
 }
 
-/* In task_work. Faults pages in and waits for tables, until @deadline. */
-void sfu_sample_patiently(struct pt_regs *regs, struct sfu_trace *trace,
-			  unsigned long deadline);
+/*
+ * May sleep. Faults pages in and waits for tables, until @deadline. Starts at
+ * the innermost frame if @from is NULL.
+ */
+void sfu_sample_patiently(struct pt_regs *regs, const struct sfu_place *from,
+			  struct sfu_trace *trace, unsigned long deadline);
 
 #endif /* _SFU_SAMPLE_H */

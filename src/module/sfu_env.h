@@ -8,6 +8,7 @@
 
 #include <linux/uaccess.h>
 
+#include "jit.h"
 #include "track.h"
 
 struct sfu_env {
@@ -117,6 +118,12 @@ static __always_inline bool sfu_env_code(struct sfu_env *env, u64 address,
 	if (unlikely(!env->map || env->nr_dirty))
 		return sfu_env_describe_changing(env, address, code);
 	return sfu_env_describe(env->map, address, code);
+}
+
+static inline const struct sfu_registration *
+sfu_env_registration(const struct sfu_env *env, u64 address)
+{
+	return sfu_jit_find(current->mm, address);
 }
 
 bool sfu_env_missed(struct sfu_env *env, const struct sfu_code *code);

@@ -9,6 +9,7 @@
 
 /* The fork hook may not allocate, so spaces are kept ready for it. */
 #define RESERVE_SIZE 64
+#define TOO_BIG_PAUSE (10 * HZ)
 
 struct hlist_head sfu_spaces[1 << SFU_SPACE_HASH_BITS];
 bool sfu_tracking __read_mostly;
@@ -80,25 +81,40 @@ static void unlink_space(struct sfu_space *space)
 	sfu_space_put(space);
 }
 
-struct sfu_space *sfu_space_get_or_add(struct mm_struct *mm, gfp_t gfp)
+static struct sfu_space *add_space(struct mm_struct *mm, gfp_t gfp, bool self)
 {
-	struct sfu_space *space = sfu_space_get(mm), *fresh;
+	struct sfu_space *space, *fresh = allocate_space(gfp);
 	unsigned long flags;
 
-	if (space || !sfu_is_tracking())
-		return space;
-	fresh = allocate_space(gfp);
 	raw_spin_lock_irqsave(&spaces_lock, flags);
 	space = sfu_space_find(mm);
-	if (!space && fresh && sfu_tracking) {
+	if (!space && fresh && (sfu_tracking || self)) {
 		insert(fresh, mm);
 		swap(space, fresh);
 	}
 	if (space)
 		refcount_inc(&space->users);
+	if (space && self)
+		set_bit(SFU_SPACE_SELF, &space->flags);
 	raw_spin_unlock_irqrestore(&spaces_lock, flags);
 	kfree(fresh);
 	return space;
+}
+
+struct sfu_space *sfu_space_get_or_add(struct mm_struct *mm, gfp_t gfp)
+{
+	struct sfu_space *space = sfu_space_get(mm);
+
+	return space || !sfu_is_tracking() ? space : add_space(mm, gfp, false);
+}
+
+int sfu_space_add_self(void)
+{
+	struct sfu_space *space = add_space(current->mm, GFP_KERNEL, true);
+	int err = space ? 0 : -ENOMEM;
+
+	sfu_space_put(space);
+	return err;
 }
 
 void sfu_space_remove(struct mm_struct *mm)
@@ -232,6 +248,7 @@ static void publish(struct sfu_space *space, struct sfu_map *map)
 
 	rcu_assign_pointer(space->map, map);
 	sfu_map_put(old);
+	sfu_pace_retire(&space->pace, struct_size(map, mappings, map->count));
 }
 
 /* Only a VMA can give a struct file to read a record's table from. */
@@ -286,8 +303,12 @@ static void rescan(struct sfu_space *space, bool whole)
 	struct sfu_range ranges[SFU_MAX_DIRTY] = { everything };
 	int i, count = 1;
 
+	if (space->too_big_at &&
+	    time_before(jiffies, space->too_big_at + TOO_BIG_PAUSE))
+		return;
 	/* Stale ranges must not pile up in a JIT that keeps moving its code. */
-	whole |= !map || map->count > 2 * space->scanned_count + 64;
+	whole |= !map || space->too_big_at ||
+		 map->count > 2 * space->scanned_count + 64;
 	if (!whole) {
 		memcpy(ranges, space->dirty, sizeof(ranges));
 		count = merge_ranges(ranges, space->nr_dirty);
@@ -295,7 +316,8 @@ static void rescan(struct sfu_space *space, bool whole)
 			return;
 	}
 	map = sfu_map_rescan(whole ? NULL : map, space->mm, ranges, count);
-	if (!map)
+	space->too_big_at = map == ERR_PTR(-E2BIG) ? jiffies | 1 : 0;
+	if (IS_ERR(map))
 		return;
 	if (whole) {
 		space->scanned_count = map->count;
@@ -327,7 +349,7 @@ void sfu_space_add(struct sfu_space *space, const struct sfu_mapping *mapping)
 	mmap_assert_locked(space->mm);
 	mutex_lock(&space->lock);
 	map = sfu_map_with(locked_map(space), mapping);
-	if (map) {
+	if (!IS_ERR(map)) {
 		publish(space, map);
 		WRITE_ONCE(mapping->file->wanted, true);
 		start_loads(space, &range, false);
@@ -348,12 +370,23 @@ void sfu_spaces_start(void)
 	refill_reserve(NULL);
 }
 
+static void unlink_unless_self(struct sfu_space *space)
+{
+	if (!test_bit(SFU_SPACE_SELF, &space->flags))
+		unlink_space(space);
+}
+
 void sfu_spaces_stop(void)
 {
 	set_tracking(false);
-	sfu_spaces_visit(unlink_space);
+	sfu_spaces_visit(unlink_unless_self);
 	cancel_work_sync(&refill_work);
 	/* Nobody else touches the reserve while we are not tracking. */
 	while (nr_reserved)
 		kfree(reserve[--nr_reserved]);
+}
+
+void sfu_spaces_clear(void)
+{
+	sfu_spaces_visit(unlink_space);
 }

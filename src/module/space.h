@@ -20,6 +20,7 @@
 enum sfu_space_flag {
 	SFU_SPACE_LISTED, /* waiting for the tracker's attention */
 	SFU_SPACE_RESCAN, /* code ran outside the map */
+	SFU_SPACE_SELF, /* unwinds itself, so it stays when tracking stops */
 };
 
 struct sfu_space {
@@ -37,6 +38,8 @@ struct sfu_space {
 	struct mutex lock ____cacheline_aligned;
 	u32 scanned_count; /* the map's size after the last whole scan */
 	unsigned long scanned_at; /* jiffies */
+	unsigned long too_big_at; /* jiffies, or 0 */
+	struct sfu_pace pace;
 	struct sfu_range text_range; /* around the text checks under way */
 	unsigned int text_changes; /* counts new code in that range */
 
@@ -81,6 +84,8 @@ void sfu_spaces_visit(void (*visit)(struct sfu_space *space));
 
 /* The caller holds a user of @mm. Returns NULL unless we are tracking. */
 struct sfu_space *sfu_space_get_or_add(struct mm_struct *mm, gfp_t gfp);
+/* May sleep. Gives this process a space, tracking or not. The hooks must be on. */
+int sfu_space_add_self(void);
 
 /* Atomic, with the mmap write lock of each mm held. */
 void sfu_space_mark_dirty(struct sfu_space *space, unsigned long start,
@@ -91,6 +96,8 @@ void sfu_space_fork(struct mm_struct *parent, struct mm_struct *child);
 void sfu_space_update(struct sfu_space *space, bool revisit);
 void sfu_space_add(struct sfu_space *space, const struct sfu_mapping *mapping);
 void sfu_spaces_start(void);
+/* Keeps the spaces of processes that unwind themselves. */
 void sfu_spaces_stop(void);
+void sfu_spaces_clear(void);
 
 #endif /* _SFU_SPACE_H */

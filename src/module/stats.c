@@ -3,6 +3,7 @@
 
 #include "budget.h"
 #include "file.h"
+#include "jit.h"
 #include "load.h"
 #include "space.h"
 #include "stats.h"
@@ -57,6 +58,7 @@ int sfu_stats_copy(struct sfu_counter __user *to, u32 room)
 		list(&listing, "end_", sfu_end_name(end), total.ends[end]);
 	SFU_COUNTERS(LIST_COUNTER)
 	list(&listing, "", "processes", sfu_spaces_count());
+	list(&listing, "", "jit_processes", sfu_jit_count());
 	list(&listing, "", "files", sfu_files_count());
 	list(&listing, "", "tables_pending", sfu_loads_count());
 	list(&listing, "", "tables_resident", sfu_budget_tables());

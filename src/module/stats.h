@@ -13,6 +13,8 @@
 #define SFU_COUNTERS(counter)			\
 	counter(frames)				\
 	counter(frames_guessed)			\
+	counter(cut_outside_files)		\
+	counter(backtraces)			\
 	counter(samples_held)			\
 	counter(held_completed)			\
 	counter(held_whole)			\
@@ -26,6 +28,9 @@
 	counter(tables_over_budget)		\
 	counter(requests_expired)		\
 	counter(requests_over_limit)		\
+	counter(files_over_limit)		\
+	counter(mappings_over_limit)		\
+	counter(registrations_over_limit)	\
 	counter(waits)				\
 	counter(waits_timed_out)		\
 	counter(allocations_failed)

@@ -162,7 +162,7 @@ void sfu_text_check(struct sfu_space *space, const struct sfu_mapping *anonymous
 	if (!check)
 		return;
 	check->file = sfu_file_get(vma->vm_file, file_inode(vma->vm_file));
-	if (!check->file) {
+	if (IS_ERR(check->file)) {
 		kfree(check);
 		return;
 	}

@@ -19,7 +19,7 @@ u64 __percpu *sfu_memos __read_mostly;
 static LLIST_HEAD(listed); /* each holds its space and, by mmgrab(), its mm */
 static atomic_t nr_listed;
 static unsigned long retry_delay; /* written by the worker alone */
-static bool sweeping, saw_stranger;
+static bool hooked, sweeping, saw_stranger;
 
 static void attend_listed(struct work_struct *work);
 static DECLARE_DELAYED_WORK(attend_work, attend_listed);
@@ -49,7 +49,7 @@ static bool attend(struct sfu_space *space)
 	struct mm_struct *mm = space->mm;
 	bool done;
 
-	if (!sfu_is_tracking() || !mmget_not_zero(mm))
+	if (!READ_ONCE(hooked) || !mmget_not_zero(mm))
 		return true;
 	done = mmap_read_trylock(mm);
 	if (done) {
@@ -196,11 +196,9 @@ static noinline void code_appeared(struct mm_struct *mm, unsigned long start,
 {
 	struct sfu_space *space;
 
-	if (!sfu_is_tracking())
-		return;
 	rcu_read_lock();
 	space = sfu_space_find(mm);
-	if (!space || !vma || !is_known(space, vma)) {
+	if (space ? !vma || !is_known(space, vma) : sfu_is_tracking()) {
 		if (space)
 			sfu_space_mark_dirty(space, start, end);
 		if ((mm != current->mm || !sfu_errand_queue(SFU_ERRAND_MAP)) &&
@@ -233,6 +231,8 @@ SFU_HANDLER(on_fork)
 	struct mm_struct *child = (void *)sfu_hook_argument(fregs, 1);
 	struct sfu_space *space;
 
+	if (!sfu_is_tracking())
+		return;
 	rcu_read_lock();
 	sfu_space_fork((void *)sfu_hook_argument(fregs, 0), child);
 	space = sfu_space_find(child);
@@ -243,8 +243,11 @@ SFU_HANDLER(on_fork)
 
 SFU_HANDLER(on_exit)
 {
+	struct mm_struct *mm = (void *)sfu_hook_argument(fregs, 0);
+
 	rcu_read_lock();
-	sfu_space_remove((void *)sfu_hook_argument(fregs, 0));
+	if (sfu_space_find(mm))
+		sfu_space_remove(mm);
 	rcu_read_unlock();
 }
 
@@ -255,27 +258,35 @@ static struct sfu_hook hooks[] = {
 	{ .function = "uprobe_dup_mmap", .handler = on_fork },
 };
 
-int sfu_track_start(void)
+bool sfu_track_is_hooked(void)
 {
-	u64 __percpu *memos =
-		__alloc_percpu(SFU_NR_MEMOS * sizeof(u64), SMP_CACHE_BYTES);
-	int err = memos ? sfu_hooks_enable(hooks, ARRAY_SIZE(hooks)) : -ENOMEM;
+	return READ_ONCE(hooked);
+}
 
+int sfu_track_hook(void)
+{
+	u64 __percpu *memos;
+	int err;
+
+	if (hooked)
+		return 0;
+	memos = __alloc_percpu(SFU_NR_MEMOS * sizeof(u64), SMP_CACHE_BYTES);
+	err = memos ? sfu_hooks_enable(hooks, ARRAY_SIZE(hooks)) : -ENOMEM;
 	if (err) {
 		free_percpu(memos);
 		return err;
 	}
 	WRITE_ONCE(sfu_memos, memos);
-	WRITE_ONCE(sweeping, true);
-	sfu_spaces_start();
-	sweep();
-	WRITE_ONCE(sweeping, false);
+	WRITE_ONCE(hooked, true);
 	return 0;
 }
 
-void sfu_track_stop(void)
+void sfu_track_unhook(void)
 {
-	sfu_spaces_stop();
+	if (!hooked)
+		return;
+	WRITE_ONCE(hooked, false);
+	sfu_spaces_clear();
 	sfu_hooks_disable(hooks, ARRAY_SIZE(hooks));
 	/* No walk can ask for attention after this. */
 	synchronize_rcu();
@@ -283,6 +294,14 @@ void sfu_track_stop(void)
 	cancel_delayed_work_sync(&attend_work);
 	attend_listed(NULL);
 	free_percpu(sfu_memos);
+}
+
+void sfu_track_everyone(void)
+{
+	WRITE_ONCE(sweeping, true);
+	sfu_spaces_start();
+	sweep();
+	WRITE_ONCE(sweeping, false);
 }
 
 int __init sfu_track_init(void)

@@ -15,16 +15,19 @@ extern u64 __percpu *sfu_memos;
 void sfu_track_attend(struct sfu_space *space);
 void sfu_track_saw_stranger(void);
 bool sfu_track_is_settled(void);
+bool sfu_track_is_hooked(void);
 
 /* These may sleep. */
 int sfu_track_init(void);
 void sfu_track_exit(void);
-int sfu_track_start(void);
-void sfu_track_stop(void);
+/* One at a time. There are spaces only while the hooks are on. */
+int sfu_track_hook(void);
+void sfu_track_unhook(void);
+void sfu_track_everyone(void);
 void sfu_track_tick(void);
 void sfu_track_revisit_all(void);
 
-/* In task_work. They update the task's space and wait for its tables. */
+/* In task_work or an ioctl. They update the task's space and wait for its tables. */
 void sfu_track_errand(void);
 void sfu_track_catch_up(unsigned long deadline);
 

@@ -34,8 +34,8 @@ void sfu_wait_resume(void)
 static void timed_out(void)
 {
 	sfu_count(waits_timed_out);
-	/* Without a daemon it was a slow file, which says nothing of others. */
-	if (sfu_daemon_is_attached())
+	/* Otherwise it was a slow file, which says nothing of others. */
+	if (sfu_daemon_has_requests())
 		WRITE_ONCE(suspended, true);
 	sfu_wait_wake();
 }

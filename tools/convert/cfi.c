@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0-only
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The entries of a CFI section: CIEs, and the FDEs that refer to them. */
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /* Reads .eh_frame and .debug_frame. */
 #ifndef _CONVERT_CFI_H
 #define _CONVERT_CFI_H

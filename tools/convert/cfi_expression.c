@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0-only
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Reduces a DWARF expression to the one shape that a rule can hold. */
 #include <string.h>
 

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0-only
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Runs CFI instructions, keeping only the registers that a walk needs. */
 #include <stdlib.h>
 

@@ -94,7 +94,6 @@ static void copy_function(struct converter *c, const struct sfu_sframe *sframe,
 /* All or nothing, by the same test that the module applies. */
 static void read_native(struct converter *c)
 {
-	const struct sfu_layout *layout = &c->image->layout;
 	struct sfu_function function;
 	struct sfu_sframe sframe;
 	struct sfu_source source;
@@ -105,15 +104,14 @@ static void read_native(struct converter *c)
 	if (!image_load_sframe(c->image, &section))
 		return;
 	source = blob_source(&section.bytes);
-	if (!sfu_sframe_open(&sframe, &source, section.address) &&
-	    sframe.arch == c->image->arch &&
-	    !sfu_table_build(&sframe, layout->code, layout->nr_code,
-			     &heap_allocator, &table)) {
-		free(table);
+	if (!build_table(&section.bytes, section.address, c->image->arch,
+			 &c->image->layout, &table) &&
+	    !sfu_sframe_open(&sframe, &source, section.address)) {
 		for (i = 0; i < sframe.nr_functions; i++)
 			if (!sfu_sframe_function(&sframe, i, &function))
 				copy_function(c, &sframe, &function);
 	}
+	free(table);
 	free(section.bytes.data);
 }
 
@@ -179,16 +177,6 @@ static void read_source(struct converter *c, enum convert_source source)
 	c->conversion->functions[source] = encoder_seal(c->encoder);
 }
 
-/* A separate debug file keeps the headers of code that it does not hold. */
-static bool has_code(struct image *image)
-{
-	GElf_Shdr text;
-
-	return image->layout.nr_code &&
-	       !(image_find_section(image, ".text", &text) &&
-		 text.sh_type == SHT_NOBITS);
-}
-
 /* An executable segment may hold constants too; only sections can tell. */
 static void list_code(struct converter *c)
 {
@@ -231,6 +219,20 @@ static bool is_truncated(struct image *image)
 	return false;
 }
 
+bool convert_has_code(struct image *image, struct fault *fault)
+{
+	GElf_Shdr text;
+
+	if (is_truncated(image))
+		return fail(fault, "a truncated ELF file");
+	/* A separate debug file keeps the headers of code that it does not hold. */
+	if (!image->layout.nr_code ||
+	    (image_find_section(image, ".text", &text) &&
+	     text.sh_type == SHT_NOBITS))
+		return fail(fault, "the file holds no code");
+	return true;
+}
+
 bool convert(struct image *image, struct conversion *conversion,
 	     struct fault *fault)
 {
@@ -242,10 +244,8 @@ bool convert(struct image *image, struct conversion *conversion,
 
 	conversion->encoder = (struct encoder){ .arch = image->arch,
 						.strict = conversion->strict };
-	if (is_truncated(image))
-		return fail(fault, "a truncated ELF file");
-	if (!has_code(image))
-		return fail(fault, "the file holds no code");
+	if (!convert_has_code(image, fault))
+		return false;
 	list_code(&c);
 	c.is_go = image_find_section(image, ".go.buildinfo", &header);
 	for (i = 0; i < nr_sources; i++)
@@ -261,4 +261,23 @@ bool convert(struct image *image, struct conversion *conversion,
 		return fail(fault, "no unwind information%s",
 			    conversion->invalid_entries ? " that is valid" : "");
 	return true;
+}
+
+struct sfu_table *convert_to_table(struct image *image, struct fault *fault)
+{
+	struct conversion conversion = { .strict = false };
+	struct sfu_table *table = NULL;
+	enum sfu_error error;
+	struct blob bytes;
+
+	if (convert(image, &conversion, fault)) {
+		bytes = encoder_blob(&conversion.encoder);
+		error = build_table(&bytes, 0, image->arch, &image->layout,
+				    &table);
+		if (error)
+			fail(fault, "%s", sfu_error_text(error));
+		free(bytes.data);
+	}
+	encoder_release(&conversion.encoder);
+	return table;
 }

@@ -29,8 +29,11 @@ struct conversion {
 	u64 code_bytes;
 };
 
+bool convert_has_code(struct image *image, struct fault *fault);
 bool convert(struct image *image, struct conversion *conversion,
 	     struct fault *fault);
+/* The flat table that the module would make of that. To be freed. */
+struct sfu_table *convert_to_table(struct image *image, struct fault *fault);
 const char *convert_source_name(enum convert_source source);
 
 #endif /* _CONVERT_CONVERT_H */

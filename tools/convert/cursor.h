@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /* Reads DWARF's numbers. Past the end it yields zeros and stays failed. */
 #ifndef _CONVERT_CURSOR_H
 #define _CONVERT_CURSOR_H

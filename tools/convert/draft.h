@@ -1,9 +1,9 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /* A function's rows on their way from some source to the encoder. */
 #ifndef _CONVERT_DRAFT_H
 #define _CONVERT_DRAFT_H
 
-#include "lib/util.h"
+#include "lib/vector.h"
 
 struct draft {
 	u64 start;

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0-only
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <stdlib.h>
 #include <string.h>
 
@@ -378,34 +378,40 @@ static u8 *put_entries(const struct encoder *encoder, size_t first,
 	return to;
 }
 
-bool encoder_write(const struct encoder *encoder, int fd)
+bool encoder_write(const struct encoder *encoder,
+		   bool (*write)(void *context, const void *from, size_t size),
+		   void *context)
 {
 	u8 buffer[ENTRIES_PER_WRITE * SFRAME_V3_ENTRY_SIZE];
 	size_t done, count;
 
 	put_header(encoder, buffer);
-	if (!write_all(fd, buffer, header_size(encoder)))
+	if (!write(context, buffer, header_size(encoder)))
 		return false;
 	for (done = 0; done < encoder->index.count; done += count) {
 		count = sfu_min(encoder->index.count - done, ENTRIES_PER_WRITE);
 		put_entries(encoder, done, count, buffer);
-		if (!write_all(fd, buffer, count * SFRAME_V3_ENTRY_SIZE))
+		if (!write(context, buffer, count * SFRAME_V3_ENTRY_SIZE))
 			return false;
 	}
-	return write_all(fd, encoder->data.items, encoder->data.count);
+	return write(context, encoder->data.items, encoder->data.count);
+}
+
+void encoder_store(const struct encoder *encoder, u8 *to)
+{
+	put_header(encoder, to);
+	to = put_entries(encoder, 0, encoder->index.count,
+			 to + header_size(encoder));
+	if (encoder->data.count)
+		memcpy(to, encoder->data.items, encoder->data.count);
 }
 
 struct blob encoder_blob(const struct encoder *encoder)
 {
 	struct blob blob = { .size = encoder_size(encoder) };
-	u8 *data;
 
 	blob.data = reallocate(NULL, blob.size, 1);
-	put_header(encoder, blob.data);
-	data = put_entries(encoder, 0, encoder->index.count,
-			   blob.data + header_size(encoder));
-	if (encoder->data.count)
-		memcpy(data, encoder->data.items, encoder->data.count);
+	encoder_store(encoder, blob.data);
 	return blob;
 }
 

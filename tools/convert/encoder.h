@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /* Writes SFrame V3, as a section that lies at address 0. */
 #ifndef _CONVERT_ENCODER_H
 #define _CONVERT_ENCODER_H
@@ -32,8 +32,11 @@ u64 encoder_covered(const struct encoder *encoder);
 u64 encoder_rows(const struct encoder *encoder);
 u64 encoder_size(const struct encoder *encoder);
 
-/* These need a sealed encoder. The first sets errno when it fails. */
-bool encoder_write(const struct encoder *encoder, int fd);
+/* These need a sealed encoder. */
+bool encoder_write(const struct encoder *encoder,
+		   bool (*write)(void *context, const void *from, size_t size),
+		   void *context);
+void encoder_store(const struct encoder *encoder, u8 *to);
 struct blob encoder_blob(const struct encoder *encoder);
 void encoder_release(struct encoder *encoder);
 

@@ -88,7 +88,6 @@ static bool match_x86(const u8 *code, u32 size, struct draft *draft)
 	return false;
 }
 
-#define ARM64_BTI_C 0xd503245f
 #define ARM64_PUSH_X16_LR 0xa9bf7bf0
 #define ARM64_PUSH_X2_X3 0xa9bf0fe2
 

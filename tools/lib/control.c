@@ -17,8 +17,9 @@ int control_open(void)
 		complain(SFU_CONTROL_PATH,
 			 "permission denied; run this as root");
 	else if (access("/sys/module/" SFU_CONTROL_NAME, F_OK))
-		complain(NULL,
-			 "the module is not loaded; load sframe_unwind.ko");
+		complain(
+			NULL,
+			"the module is not loaded; run 'modprobe sframe_unwind'");
 	else if (error == ENOENT)
 		complain(
 			SFU_CONTROL_PATH,

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <argp.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -52,6 +53,21 @@ static u64 take_keys(u64 count)
 }
 
 const struct sfu_allocator heap_allocator = { allocate, free, take_keys };
+
+enum sfu_error build_table(const struct blob *bytes, u64 address,
+			   enum sfu_arch arch, const struct sfu_layout *layout,
+			   struct sfu_table **table)
+{
+	const struct sfu_source source = blob_source(bytes);
+	struct sfu_sframe sframe;
+	enum sfu_error error = sfu_sframe_open(&sframe, &source, address);
+
+	*table = NULL;
+	if (error || sframe.arch != arch)
+		return error ?: SFU_ERR_FOREIGN;
+	return sfu_table_build(&sframe, layout->code, layout->nr_code,
+			       &heap_allocator, table);
+}
 
 char *format_text(const char *format, ...)
 {
@@ -146,6 +162,38 @@ bool write_all(int fd, const void *from, size_t size)
 		size -= count;
 	}
 	return true;
+}
+
+u64 parse_number(struct argp_state *state, const char *what, const char *text,
+		 unsigned long least, unsigned long most)
+{
+	char *end;
+	unsigned long number = strtoul(text, &end, 10);
+
+	if (end == text || *end || number < least || number > most)
+		argp_error(state, "%s: expected a number from %lu to %lu", what,
+			   least, most);
+	return number;
+}
+
+void occupy_standard_streams(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	close(fd);
+}
+
+bool read_number(const char *path, long *number)
+{
+	FILE *file = fopen(path, "re");
+	bool done = file && fscanf(file, "%ld", number) == 1;
+
+	if (file)
+		fclose(file);
+	return done;
 }
 
 int open_regular(int directory, const char *path, struct fault *fault)

@@ -7,8 +7,9 @@
 #include <sys/types.h>
 
 #include <sfu/table.h>
+#include <sfu/version.h>
 
-#define SFU_TOOLS_VERSION "0.1"
+#include "vector.h"
 
 /* Why something failed, without the name of the file. */
 struct fault {
@@ -25,51 +26,30 @@ __printf(2, 3) void complain(const char *subject, const char *format, ...);
 /* Valid UTF-8 without control characters; the rest becomes \xNN. To be freed. */
 char *printable(const char *text);
 
-/* These exit if memory runs out. The first one zeroes. */
-void *allocate(size_t size);
-void *reallocate(void *memory, size_t count, size_t size);
+/* Like allocate(), this exits if memory runs out. */
 __printf(1, 2) char *format_text(const char *format, ...);
 
 extern const struct sfu_allocator heap_allocator;
 
-#define VECTOR(type)                \
-	struct {                    \
-		type *items;        \
-		size_t count, room; \
-	}
-
-#define vector_reserve(v, extra)                                       \
-	do {                                                           \
-		if (unlikely((v)->room - (v)->count < (extra))) {      \
-			(v)->room = (v)->count * 3 / 2 + (extra) + 16; \
-			(v)->items = reallocate((v)->items, (v)->room, \
-						sizeof(*(v)->items));  \
-		}                                                      \
-	} while (0)
-
-#define vector_add(v, ...)                                \
-	do {                                              \
-		vector_reserve(v, 1);                     \
-		(v)->items[(v)->count++] = (__VA_ARGS__); \
-	} while (0)
-
-#define vector_for_each(item, v)                                              \
-	for (item = (v)->items; (v)->count && item < (v)->items + (v)->count; \
-	     item++)
-
-struct blob {
-	u8 *data;
-	size_t size;
-};
-
-static inline struct sfu_source blob_source(const struct blob *blob)
-{
-	return (struct sfu_source){ .data = blob->data, .size = blob->size };
-}
+/* Validates @bytes, which lie at @address, as the module would. */
+enum sfu_error build_table(const struct blob *bytes, u64 address,
+			   enum sfu_arch arch, const struct sfu_layout *layout,
+			   struct sfu_table **table);
 
 /* These set errno when they fail. */
 bool read_at(int fd, void *to, size_t size, u64 offset);
 bool write_all(int fd, const void *from, size_t size);
+
+/* Exits with a message on usage, unless @text is from @least to @most. */
+struct argp_state;
+u64 parse_number(struct argp_state *state, const char *what, const char *text,
+		 unsigned long least, unsigned long most);
+
+/* So that no file of ours takes the place of one that was closed. */
+void occupy_standard_streams(void);
+
+/* For files in /proc and /sys. */
+bool read_number(const char *path, long *number);
 
 /* Refuses what is not a regular file, without blocking on a FIFO. */
 int open_regular(int directory, const char *path, struct fault *fault);

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "command.h"
 #include "convert/convert.h"
 #include "report.h"
+#include "tree.h"
 
 static bool is_same_file(int fd, const char *path)
 {
@@ -37,19 +39,7 @@ static void summarise(const struct arguments *arguments,
 	report_print(report, arguments->json);
 }
 
-static bool write_table(const char *path, const struct encoder *encoder)
-{
-	struct replacement file;
-	struct fault fault;
-
-	if (replacement_begin(&file, path, 0666, &fault) &&
-	    replacement_end(&file, encoder_write(encoder, file.fd), &fault))
-		return true;
-	complain(path, "%s", fault.text);
-	return false;
-}
-
-static bool run(const struct arguments *arguments)
+static bool convert_file(const struct arguments *arguments)
 {
 	struct conversion conversion = { .strict = arguments->strict };
 	const char *path = arguments->operands[0], *output = arguments->output;
@@ -57,10 +47,6 @@ static bool run(const struct arguments *arguments)
 	struct image *image;
 	struct fault fault;
 
-	if (!output) {
-		complain(NULL, "say where the table goes, with -o OUT");
-		return false;
-	}
 	image = open_image(path);
 	if (!image)
 		return false;
@@ -69,8 +55,10 @@ static bool run(const struct arguments *arguments)
 		complain(output, "is the file to be converted");
 	else if (!convert(image, &conversion, &fault))
 		complain(path, "%s", fault.text);
+	else if (!write_table_file(output, &conversion.encoder, 0666, &fault))
+		complain(output, "%s", fault.text);
 	else
-		done = write_table(output, &conversion.encoder);
+		done = true;
 
 	if (done && conversion.invalid_entries)
 		complain(path, "passed over %llu invalid CFI entries",
@@ -82,17 +70,43 @@ static bool run(const struct arguments *arguments)
 	return done;
 }
 
+static bool is_directory(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISDIR(status.st_mode);
+}
+
+static bool run(const struct arguments *arguments)
+{
+	if (arguments->nr_operands > 1 ||
+	    is_directory(arguments->operands[0]) ||
+	    is_directory(arguments->output))
+		return convert_trees(arguments);
+	return convert_file(arguments);
+}
+
+static const char *check_usage(const struct arguments *arguments)
+{
+	return arguments->output ? NULL :
+				   "say where the table goes, with -o OUT";
+}
+
 const struct command convert_command = {
 	.name = "convert",
-	.operands = "FILE",
-	.summary = "Write an SFrame V3 table for a program or library",
+	.operands = "FILE|DIR...",
+	.summary = "Write SFrame V3 tables for programs and libraries",
 	.min_operands = 1,
-	.max_operands = 1,
-	.options = { { "output", OPTION_OUTPUT, "OUT", 0, "The table's file",
+	.max_operands = UINT_MAX,
+	.options = { { "output", OPTION_OUTPUT, "OUT", 0,
+		       "The table's file, or a directory for BUILD-ID.sframe files",
 		       0 },
+		     { "jobs", OPTION_JOBS, "N", 0,
+		       "Convert N files at once (the CPUs)", 0 },
 		     { "strict", OPTION_STRICT, NULL, 0,
 		       "Write pure V3, without the functions that need more",
 		       0 },
 		     JSON_OPTION },
+	.check_usage = check_usage,
 	.run = run,
 };

@@ -46,10 +46,6 @@ static bool run(const struct arguments *arguments)
 	struct image *image;
 	bool done;
 
-	if (arguments->nr_operands != (arguments->remove ? 1u : 2u)) {
-		complain(NULL, "expected FILE TABLE, or --remove FILE");
-		return false;
-	}
 	image = open_image(arguments->operands[0]);
 	if (!image)
 		return false;
@@ -66,6 +62,13 @@ static bool run(const struct arguments *arguments)
 	return done;
 }
 
+static const char *check_usage(const struct arguments *arguments)
+{
+	return arguments->nr_operands == (arguments->remove ? 1u : 2u) ?
+		       NULL :
+		       "expected FILE TABLE, or --remove FILE";
+}
+
 const struct command load_command = {
 	.name = "load",
 	.operands = "FILE [TABLE]",
@@ -74,5 +77,6 @@ const struct command load_command = {
 	.max_operands = 2,
 	.options = { { "remove", OPTION_REMOVE, NULL, 0,
 		       "Take back the table that was loaded for FILE", 0 } },
+	.check_usage = check_usage,
 	.run = run,
 };

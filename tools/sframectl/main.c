@@ -1,93 +1,91 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
-#include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "command.h"
 
 #define EXIT_USAGE 2
 #define DEFAULT_TIMEOUT_MS 60000
-#define MAX_TIMEOUT_S 1000000
+#define DEFAULT_DURATION_MS 3000
+#define MAX_SECONDS 1000000
+#define MAX_JOBS 1024
 
 static const struct command *const commands[] = {
-	&status_command, &sync_command,	 &tables_command, &convert_command,
-	&dump_command,	 &check_command, &load_command,
+	&doctor_command, &status_command, &explain_command, &tables_command,
+	&sync_command,	 &load_command,	  &stack_command,   &convert_command,
+	&dump_command,	 &check_command,
 };
 
-struct image *open_image(const char *path)
-{
-	struct fault fault;
-	int fd = open_regular(AT_FDCWD, path, &fault);
-	struct image *image = fd >= 0 ? image_open(fd, path, &fault) : NULL;
-
-	if (image)
-		return image;
-	complain(path, "%s", fault.text);
-	if (fd >= 0)
-		close(fd);
-	return NULL;
-}
-
-void close_image(struct image *image)
-{
-	int fd = image->fd;
-
-	image_close(image);
-	close(fd);
-}
-
-bool read_table_file(const char *path, struct blob *blob)
-{
-	struct fault fault;
-	int fd = open_regular(AT_FDCWD, path, &fault);
-	bool done = fd >= 0 &&
-		    read_whole(fd, SFU_MAX_SFRAME_SIZE, blob, &fault);
-
-	if (fd >= 0)
-		close(fd);
-	if (!done)
-		complain(path, "%s", fault.text);
-	return done;
-}
-
-static unsigned int parse_timeout(const char *text, struct argp_state *state)
+static unsigned int parse_seconds(struct argp_state *state, const char *what,
+				  const char *text)
 {
 	char *end;
 	double seconds = strtod(text, &end);
 
-	if (end == text || *end || !(seconds >= 0 && seconds <= MAX_TIMEOUT_S))
-		argp_error(state, "the time-out must be from 0 to %d seconds",
-			   MAX_TIMEOUT_S);
+	if (end == text || *end || !(seconds >= 0 && seconds <= MAX_SECONDS))
+		argp_error(state, "the %s must be from 0 to %d seconds", what,
+			   MAX_SECONDS);
 	return seconds * 1000;
+}
+
+static void take_operands(struct argp_state *state, struct arguments *arguments)
+{
+	arguments->operands = state->argv + state->next;
+	arguments->nr_operands = state->argc - state->next;
+	if (arguments->nr_operands > arguments->command->max_operands)
+		argp_error(state, "too many arguments");
+	if (arguments->command->takes_pid)
+		arguments->pid = parse_number(state, "PID",
+					      arguments->operands[0], 1,
+					      INT_MAX);
+}
+
+static void check_usage(struct argp_state *state,
+			const struct arguments *arguments)
+{
+	const struct command *command = arguments->command;
+	const char *problem;
+
+	if (arguments->nr_operands < command->min_operands)
+		argp_error(state, "expected %s", command->operands);
+	problem = command->check_usage ? command->check_usage(arguments) : NULL;
+	if (problem)
+		argp_error(state, "%s", problem);
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct arguments *arguments = state->input;
-	const struct command *command = arguments->command;
 
-	if (key == OPTION_JSON) {
+	if (key == OPTION_JSON)
 		arguments->json = true;
-	} else if (key == OPTION_STRICT) {
+	else if (key == OPTION_PROMETHEUS)
+		arguments->prometheus = true;
+	else if (key == OPTION_STRICT)
 		arguments->strict = true;
-	} else if (key == OPTION_REMOVE) {
+	else if (key == OPTION_REMOVE)
 		arguments->remove = true;
-	} else if (key == OPTION_OUTPUT) {
+	else if (key == OPTION_OUTPUT)
 		arguments->output = value;
-	} else if (key == OPTION_TIMEOUT) {
-		arguments->timeout_ms = parse_timeout(value, state);
-	} else if (key == ARGP_KEY_ARG) {
-		if (arguments->nr_operands == command->max_operands)
-			argp_error(state, "too many arguments");
-		arguments->operands[arguments->nr_operands++] = value;
-	} else if (key == ARGP_KEY_END) {
-		if (arguments->nr_operands < command->min_operands)
-			argp_error(state, "expected %s", command->operands);
-	} else {
+	else if (key == OPTION_CORE)
+		arguments->core = value;
+	else if (key == OPTION_ROOT)
+		arguments->root = value;
+	else if (key == OPTION_JOBS)
+		arguments->jobs =
+			parse_number(state, "--jobs", value, 1, MAX_JOBS);
+	else if (key == OPTION_TIMEOUT)
+		arguments->timeout_ms = parse_seconds(state, "time-out", value);
+	else if (key == OPTION_DURATION)
+		arguments->duration_ms = parse_seconds(state, "duration", value);
+	else if (key == ARGP_KEY_ARGS)
+		take_operands(state, arguments);
+	else if (key == ARGP_KEY_END)
+		check_usage(state, arguments);
+	else
 		return ARGP_ERR_UNKNOWN;
-	}
 	return 0;
 }
 
@@ -98,7 +96,8 @@ static int run(const struct command *command, int argc, char **argv)
 				     .args_doc = command->operands,
 				     .doc = command->summary };
 	struct arguments arguments = { .command = command,
-				       .timeout_ms = DEFAULT_TIMEOUT_MS };
+				       .timeout_ms = DEFAULT_TIMEOUT_MS,
+				       .duration_ms = DEFAULT_DURATION_MS };
 	char name[32];
 	bool done;
 
@@ -130,6 +129,7 @@ int main(int argc, char **argv)
 	const char *word = argc > 1 ? argv[1] : NULL;
 	size_t i;
 
+	occupy_standard_streams();
 	/* "sframectl --json status" means the same as "status --json". */
 	if (argc > 2 && (!strcmp(word, "--json") || !strcmp(word, "-j"))) {
 		char *command = argv[2];
@@ -141,7 +141,7 @@ int main(int argc, char **argv)
 		if (!strcmp(word, commands[i]->name))
 			return run(commands[i], argc - 1, argv + 1);
 	if (word && !strcmp(word, "--version")) {
-		puts("sframectl " SFU_TOOLS_VERSION);
+		puts("sframectl " SFU_VERSION);
 		return EXIT_SUCCESS;
 	}
 	if (word && (!strcmp(word, "--help") || !strcmp(word, "-h") ||

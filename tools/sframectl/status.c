@@ -6,92 +6,105 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "lib/control.h"
+#include "prometheus.h"
 #include "report.h"
 
-#define MAX_COUNTERS 256
-#define END_PREFIX "end_"
-
-static bool finish(int fd, bool done)
-{
-	if (!done)
-		complain(SFU_CONTROL_PATH, "%s", strerror(errno));
-	close(fd);
-	return done;
-}
+#define MAX_FILES_SHOWN 10
 
 static void add_features(struct json_object *report,
 			 const struct sfu_status *status)
 {
-	static const struct {
-		u32 flag;
-		const char *name;
-	} features[] = {
-		{ SFU_FEATURE_DEFERRAL, "deferral" },
-		{ SFU_FEATURE_FTRACE_STACKS, "ftrace_stacks" },
-		{ SFU_FEATURE_PERF_DEFER, "perf_defer" },
-	};
 	struct json_object *section = report_section(report, "features");
-	size_t i;
+	const struct feature *feature;
 
-	for (i = 0; i < ARRAY_SIZE(features); i++)
-		report_text(section, features[i].name,
-			    status->features & features[i].flag ?
+	for (feature = features; feature->name; feature++)
+		report_text(section, feature->name,
+			    status->features & feature->flag ?
 				    "on" :
-			    status->lost_features & features[i].flag ?
+			    status->lost_features & feature->flag ?
 				    "lost (see the kernel log)" :
 				    "not in this kernel");
 }
 
-static u64 counter_value(const struct sfu_counter *counters, u32 count,
-			 const char *name)
+static void add_memory(struct json_object *report, const struct state *state)
 {
-	for (; count--; counters++)
-		if (!strcmp(counters->name, name))
-			return counters->value;
-	return 0;
+	struct json_object *section = report_section(report, "memory");
+	u64 budget = state_counter(state, "table_budget_bytes");
+	u64 used = state_counter(state, "table_bytes");
+
+	report_number(section, "used_bytes", used);
+	report_number(section, "budget_bytes", budget);
+	report_percent(section, "used_percent", used, budget);
+}
+
+static void add_counters(struct json_object *report, const struct state *state)
+{
+	struct json_object *ends = report_section(report, "ends");
+	struct json_object *others = report_section(report, "counters");
+	u32 i;
+
+	for (i = 0; i < state->status.nr_counters; i++) {
+		const struct sfu_counter *counter = &state->counters[i];
+		const char *end = counter_end(counter);
+
+		report_number(end ? ends : others, end ?: counter->name,
+			      counter->value);
+	}
+}
+
+static void print_status(const struct state *state, size_t nr_cut, bool json)
+{
+	struct json_object *report = json_object_new_object(), *list, *item;
+	const struct sfu_status *status = &state->status;
+	size_t i;
+
+	report_number(report, "abi_version", status->abi_version);
+	report_flag(report, "tracking", status->flags & SFU_STATUS_TRACKING);
+	report_flag(report, "daemon", status->flags & SFU_STATUS_DAEMON);
+	report_percent(report, "whole_percent",
+		       state_counter(state, "end_root") +
+			       state_counter(state, "held_whole"),
+		       state_counter(state, "walks"));
+	add_features(report, status);
+	add_memory(report, state);
+	list = report_list(report, "cut_in");
+	for (i = 0; i < nr_cut; i++) {
+		item = report_item(list);
+		report_number(item, "stacks", state->files.items[i].cut_stacks);
+		report_text(item, "file", state->files.items[i].name);
+	}
+	add_counters(report, state);
+	report_print(report, json);
 }
 
 static bool run_status(const struct arguments *arguments)
 {
-	static struct sfu_counter counters[MAX_COUNTERS];
-	struct sfu_status status = { .counters = (uintptr_t)counters,
-				     .nr_counters = MAX_COUNTERS };
-	struct json_object *report, *ends, *others;
-	int fd = control_open();
-	u32 i, count;
+	struct state state;
+	bool done = state_read(&state);
+	size_t nr_cut = sfu_min(state_rank_by_cuts(&state), MAX_FILES_SHOWN);
 
-	if (fd < 0 || !finish(fd, !ioctl(fd, SFU_IOC_STATUS, &status)))
-		return false;
-	count = sfu_min(status.nr_counters, MAX_COUNTERS);
-	report = json_object_new_object();
-	report_number(report, "abi_version", status.abi_version);
-	report_flag(report, "tracking", status.flags & SFU_STATUS_TRACKING);
-	report_flag(report, "daemon", status.flags & SFU_STATUS_DAEMON);
-	report_percent(report, "whole_percent",
-		       counter_value(counters, count, "end_root") +
-			       counter_value(counters, count, "held_whole"),
-		       counter_value(counters, count, "walks"));
-	add_features(report, &status);
-	ends = report_section(report, "ends");
-	others = report_section(report, "counters");
-	for (i = 0; i < count; i++) {
-		const char *name = counters[i].name;
+	if (done && arguments->prometheus)
+		prometheus_print(&state, nr_cut);
+	else if (done)
+		print_status(&state, nr_cut, arguments->json);
+	state_release(&state);
+	return done;
+}
 
-		if (!strncmp(name, END_PREFIX, strlen(END_PREFIX)))
-			report_number(ends, name + strlen(END_PREFIX),
-				      counters[i].value);
-		else
-			report_number(others, name, counters[i].value);
-	}
-	report_print(report, arguments->json);
-	return true;
+static const char *check_format(const struct arguments *arguments)
+{
+	return arguments->json && arguments->prometheus ?
+		       "choose one of --json and --prometheus" :
+		       NULL;
 }
 
 const struct command status_command = {
 	.name = "status",
-	.summary = "Show the module's state and counters",
-	.options = { JSON_OPTION },
+	.summary = "Show how many stacks are whole, and why the rest are not",
+	.options = { { "prometheus", OPTION_PROMETHEUS, NULL, 0,
+		       "Report in Prometheus's text format", 0 },
+		     JSON_OPTION },
+	.check_usage = check_format,
 	.run = run_status,
 };
 
@@ -103,14 +116,16 @@ static bool run_sync(const struct arguments *arguments)
 	if (fd < 0)
 		return false;
 	done = !ioctl(fd, SFU_IOC_SYNC, &arguments->timeout_ms);
-	if (done || (errno != ENOTCONN && errno != ETIMEDOUT))
-		return finish(fd, done);
-	complain(NULL,
-		 errno == ENOTCONN ?
-			 "timed out: sframed is not running; start it" :
+	if (!done && errno == ENOTCONN)
+		complain(NULL,
+			 "timed out: sframed is not running; " START_DAEMON);
+	else if (!done && errno == ETIMEDOUT)
+		complain(NULL,
 			 "timed out: tables are pending; see 'sframectl tables'");
+	else if (!done)
+		complain(SFU_CONTROL_PATH, "%s", strerror(errno));
 	close(fd);
-	return false;
+	return done;
 }
 
 const struct command sync_command = {
@@ -139,28 +154,27 @@ static void add_file(struct json_object *item, const struct sfu_file_info *info)
 	report_number(item, "bytes", info->table_bytes);
 	report_percent(item, "covered_percent", info->covered_bytes,
 		       info->code_bytes);
+	report_number(item, "cut_stacks", info->cut_stacks);
 	report_text(item, "file", info->name);
 	report_text(item, "reason", info->reason);
 }
 
 static bool run_tables(const struct arguments *arguments)
 {
-	struct sfu_file_info info = { .cursor = 0 };
 	struct json_object *report, *list;
-	int fd = control_open();
+	struct sfu_file_info *info;
+	struct state state;
+	bool done = state_read(&state);
 
-	if (fd < 0)
-		return false;
-	report = json_object_new_object();
-	list = report_list(report, "tables");
-	while (!ioctl(fd, SFU_IOC_NEXT_FILE, &info))
-		add_file(report_item(list), &info);
-	if (!finish(fd, errno == ENOENT)) {
-		json_object_put(report);
-		return false;
+	if (done) {
+		report = json_object_new_object();
+		list = report_list(report, "tables");
+		vector_for_each(info, &state.files)
+			add_file(report_item(list), info);
+		report_print(report, arguments->json);
 	}
-	report_print(report, arguments->json);
-	return true;
+	state_release(&state);
+	return done;
 }
 
 const struct command tables_command = {

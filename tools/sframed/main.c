@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <argp.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,7 +22,7 @@ struct settings {
 	u64 cache_mb;
 };
 
-const char *argp_program_version = "sframed " SFU_TOOLS_VERSION;
+const char *argp_program_version = "sframed " SFU_VERSION;
 
 static const struct argp_option options[] = {
 	{ "cache", OPTION_CACHE, "DIR", 0,
@@ -40,18 +39,6 @@ static const struct argp_option options[] = {
 	{ NULL },
 };
 
-static u64 parse_number(struct argp_state *state, const char *text,
-			unsigned long least, unsigned long most)
-{
-	char *end;
-	unsigned long number = strtoul(text, &end, 10);
-
-	if (end == text || *end || number < least || number > most)
-		argp_error(state, "expected a number from %lu to %lu", least,
-			   most);
-	return number;
-}
-
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct settings *settings = state->input;
@@ -59,29 +46,21 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	if (key == OPTION_CACHE)
 		settings->cache = value;
 	else if (key == OPTION_CACHE_MB)
-		settings->cache_mb = parse_number(state, value, 0, 1 << 20);
+		settings->cache_mb =
+			parse_number(state, "--cache-mb", value, 0, 1 << 20);
 	else if (key == OPTION_TABLES)
 		prepared_use(value);
 	else if (key == 'j')
-		settings->server.jobs = parse_number(state, value, 1, 64);
+		settings->server.jobs =
+			parse_number(state, "--jobs", value, 1, 64);
 	else if (key == OPTION_TIMEOUT)
-		settings->server.timeout_s = parse_number(state, value, 1, 300);
+		settings->server.timeout_s =
+			parse_number(state, "--timeout", value, 1, 300);
 	else if (key == 'v')
 		settings->server.verbose = true;
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
-}
-
-/* Or the device could become a worker's standard error, and stay open there. */
-static void occupy_standard_streams(void)
-{
-	int fd;
-
-	do
-		fd = open("/dev/null", O_RDWR);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	close(fd);
 }
 
 static int attach(void)

@@ -37,17 +37,10 @@ static bool only_root_writes(const struct stat *status)
 static bool is_valid(struct image *image, const struct blob *bytes,
 		     struct fault *fault)
 {
-	const struct sfu_source source = blob_source(bytes);
-	struct sfu_table *table = NULL;
-	struct sfu_sframe sframe;
-	enum sfu_error error = sfu_sframe_open(&sframe, &source, 0);
+	struct sfu_table *table;
+	enum sfu_error error =
+		build_table(bytes, 0, image->arch, &image->layout, &table);
 
-	if (!error && sframe.arch != image->arch)
-		error = SFU_ERR_FOREIGN;
-	if (!error)
-		error = sfu_table_build(&sframe, image->layout.code,
-					image->layout.nr_code, &heap_allocator,
-					&table);
 	free(table);
 	return !error || fail(fault, "%s", sfu_error_text(error));
 }

@@ -29,19 +29,26 @@ static int add_rules(scmp_filter_ctx rules)
 		SCMP_SYS(pread64),   SCMP_SYS(read),   SCMP_SYS(write),
 		SCMP_SYS(getrandom),
 	};
+	const struct {
+		int call;
+		struct scmp_arg_cmp argument;
+	} restricted[] = {
+		{ SCMP_SYS(mmap), SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0) },
+		{ SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_GETFD) },
+		{ SCMP_SYS(openat),
+		  SCMP_A2(SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC,
+			  O_RDONLY) },
+	};
 	int error = 0;
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(allowed) && !error; i++)
 		error = seccomp_rule_add(rules, SCMP_ACT_ALLOW, allowed[i], 0);
-	return error ?:
-		       seccomp_rule_add(rules, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 1, SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0)) ?:
-		       seccomp_rule_add(rules, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1, SCMP_A1(SCMP_CMP_EQ, F_GETFD)) ?:
-		       seccomp_rule_add(rules, SCMP_ACT_ALLOW, SCMP_SYS(openat),
-					1,
-					SCMP_A2(SCMP_CMP_MASKED_EQ,
-						O_ACCMODE | O_CREAT | O_TRUNC,
-						O_RDONLY));
+	for (i = 0; i < ARRAY_SIZE(restricted) && !error; i++)
+		error = seccomp_rule_add(rules, SCMP_ACT_ALLOW,
+					 restricted[i].call, 1,
+					 restricted[i].argument);
+	return error;
 }
 
 /* Compiling the filter costs more than converting a small file, so do it once. */

@@ -22,6 +22,9 @@ struct sfu_env {
 	size_t nr_ranges;
 	const struct sfu_probed_return *probes;
 	size_t nr_probes;
+	const struct sfu_registration *registration;
+
+	void *missed; /* the owner of the first range whose table was pending */
 };
 
 static inline enum sfu_arch sfu_env_arch(const struct sfu_env *env)
@@ -93,6 +96,14 @@ static inline bool sfu_env_code(struct sfu_env *env, u64 address,
 	return false;
 }
 
+static inline const struct sfu_registration *
+sfu_env_registration(const struct sfu_env *env, u64 address)
+{
+	const struct sfu_registration *only = env->registration;
+
+	return only && address - only->start < only->size ? only : NULL;
+}
+
 static inline u64 *sfu_env_memos(struct sfu_env *env)
 {
 	static u64 memos[SFU_NR_MEMOS];
@@ -103,7 +114,10 @@ static inline u64 *sfu_env_memos(struct sfu_env *env)
 static inline bool sfu_env_missed(struct sfu_env *env,
 				  const struct sfu_code *code)
 {
-	return code->missing == SFU_END_PENDING;
+	if (code->missing != SFU_END_PENDING)
+		return false;
+	env->missed = env->missed ?: code->owner;
+	return true;
 }
 
 static inline bool sfu_env_probed_return(struct sfu_env *env,

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* sframed's reader of cache entries, and of what its workers return. */
+#include <zlib.h>
+
+#include "fuzz.h"
+#include "sframed/entry.h"
+
+static void check_within(const struct blob *entry, u64 address, u64 size)
+{
+	u64 offset = address - (uintptr_t)entry->data;
+
+	assert(!size || (offset <= entry->size && size <= entry->size - offset));
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	const size_t checked_from = offsetof(struct entry_header, key);
+	struct blob entry = { memcpy(allocate(size), data, size), size };
+	struct entry_header *header = (void *)entry.data;
+	struct entry_key key = { .arch = 0 };
+	struct sfu_answer answer = { .id = 0 };
+	u32 flags;
+
+	/* Or next to nothing would get past the checksum. */
+	if (size >= sizeof(*header) && header->checksum) {
+		key = header->key;
+		header->checksum =
+			crc32_z(0, data + checked_from, size - checked_from);
+	}
+	if (entry_parse(&entry, &key, &answer, &flags)) {
+		check_within(&entry, answer.table.sframe,
+			     answer.table.sframe_size);
+		check_within(&entry, answer.table.segments,
+			     answer.table.nr_segments *
+				     sizeof(struct sfu_segment));
+		assert(memchr(answer.reason, 0, sizeof(answer.reason)));
+		assert(!strpbrk(answer.reason, "\n\033"));
+	}
+	free(entry.data);
+	return 0;
+}

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The walker, on any table, stack and code. It must end within its bound. */
+#include "fuzz.h"
+#include "lib/sfu_env.h"
+
+#define CODE_SIZE (1 << 14)
+#define JIT (1 << 20)
+#define PROBES (2 << 20)
+#define STACK (1ull << 30)
+#define STACK_SIZE (1 << 20)
+#define TABLE (1ull << 40)
+#define DIRECTORY (2ull << 40)
+#define FUEL 200
+#define READS_PER_FRAME 160
+
+enum { ARM64 = 1, RESIDENT = 2, IN_PLACE = 4, PENDING = 8, REGISTERED = 16 };
+
+/* Followed by the table. The stack and the code repeat, to fill their ranges. */
+struct scene {
+	u8 options, max_frames;
+	u16 pc, registers[SFU_MAX_REGISTERS], probe[2], directory[2], stack[64];
+	u8 code[64];
+};
+
+static struct scene scene;
+static struct blob sframe;
+static u64 reads;
+
+/* Two bytes make a word that is likely to mean something. */
+static u64 word_of(u16 seed)
+{
+	static const u64 others[] = { 0, JIT, PROBES, TABLE, U64_MAX - 7, 8 };
+	u64 low = seed & (CODE_SIZE - 1);
+
+	if (seed >> 14 == 3)
+		return others[low % ARRAY_SIZE(others)] + (low >> 8);
+	return seed >> 14 ? STACK + (low << (seed >> 14) * 3) : low;
+}
+
+static bool copy(struct sfu_env *env, u64 address, void *to, u32 size)
+{
+	u64 word, offset = address - TABLE;
+	u32 i;
+
+	reads++;
+	if (offset < sframe.size && size <= sframe.size - offset) {
+		memcpy(to, sframe.data + offset, size);
+		return true;
+	}
+	if (address < CODE_SIZE / 2 || address - JIT < CODE_SIZE / 2) {
+		for (i = 0; i < size; i++)
+			((u8 *)to)[i] = scene.code[(address + i) % 64];
+		return true;
+	}
+	if (address - STACK < STACK_SIZE)
+		word = word_of(scene.stack[address / 8 % 64]);
+	else if (address == DIRECTORY)
+		word = reads >> scene.directory[0] % 16;
+	else if (address - DIRECTORY < 24)
+		word = word_of(scene.directory[1]);
+	else
+		return false;
+	memcpy(memset(to, 0, size), &word, sfu_min(size, sizeof(word)));
+	return true;
+}
+
+static void walk(struct sfu_env *env)
+{
+	struct sfu_trace trace = { allocate(8 * scene.max_frames),
+				   scene.max_frames, FUEL };
+	struct sfu_place miss;
+
+	reads = 0;
+	sfu_walk(env, word_of(scene.pc), &trace);
+	miss = trace.first_miss;
+	if ((trace.wants_page || trace.wants_table) && miss.frame)
+		sfu_walk_from(env, &miss, &trace);
+	assert(trace.nr_frames <= trace.max_frames && *sfu_end_name(trace.end));
+	assert(reads <= 3 * (FUEL + READS_PER_FRAME * (trace.max_frames + 1u)));
+	free(trace.frames);
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	struct sfu_code ranges[] = {
+		{ 0, CODE_SIZE, .is_file = true, .sframe = TABLE },
+		{ JIT, CODE_SIZE, JIT, .missing = SFU_END_NO_TABLE },
+		{ PROBES, 4096, .missing = SFU_END_NO_TABLE, .is_probe = true },
+	};
+	struct sfu_registration registration = { 0, CODE_SIZE, TABLE,
+						 0, DIRECTORY, 12 };
+	struct sfu_probed_return probe;
+	struct sfu_table *table = NULL;
+	u64 window[64];
+	struct sfu_env env = { .window = (u8 *)window,
+			       STACK,
+			       sizeof(window),
+			       copy,
+			       ranges,
+			       ARRAY_SIZE(ranges),
+			       &probe,
+			       1 };
+	size_t i;
+
+	if (size < sizeof(scene))
+		return 0;
+	memcpy(&scene, data, sizeof(scene));
+	sframe = (struct blob){ (u8 *)data + sizeof(scene),
+				size - sizeof(scene) };
+	env.arch = scene.options & ARM64 ? SFU_ARM64 : SFU_X86_64;
+	for (i = 0; i < SFU_MAX_REGISTERS; i++)
+		env.registers[i] = word_of(scene.registers[i]);
+	for (i = 0; i < ARRAY_SIZE(window); i++)
+		window[i] = word_of(scene.stack[i]);
+	probe = (struct sfu_probed_return){ word_of(scene.probe[0]),
+					    word_of(scene.probe[1]) };
+	if (scene.options & RESIDENT)
+		build_table(&sframe, 0, env.arch, &fuzz_layout, &table);
+	ranges[0].table = table;
+	ranges[0].sframe_size = scene.options & IN_PLACE ? sframe.size : 0;
+	ranges[0].missing = scene.options & PENDING ? SFU_END_PENDING :
+						      SFU_END_NO_TABLE;
+	registration.sframe_size = sframe.size;
+	env.registration = scene.options & REGISTERED ? &registration : NULL;
+	/* The second time, its lookups are remembered. */
+	walk(&env);
+	walk(&env);
+	free(table);
+	return 0;
+}

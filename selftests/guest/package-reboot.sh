@@ -1,0 +1,18 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# The second boot of the guest with systemd.
+# shellcheck source=selftests/lib/package.sh
+. "$(dirname "$0")/../lib/package.sh"
+
+reloads() {
+	systemctl stop sframed
+	eventually modprobe -r sframe_unwind
+	modprobe sframe_unwind
+	eventually status_is .daemon true
+}
+
+check "stacks are whole after a reboot" stacks_are_whole
+check "the module can be unloaded, and loaded again" reloads
+# This guest is booted with an initramfs of its own.
+check "a second kernel installs" env INITRD=No dpkg -i "$install"/second-kernel/*.deb
+finish

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Rules from SFrame in the process's own memory: a file's section, or a JIT's. */
+#include <sfu/format.h>
+
+#include "walker.h"
+
+/* A JIT frees tables in batches, so one more try nearly always does. */
+#define MAX_TRIES 4
+
+struct section {
+	struct sfu_walker *walker;
+	u64 at, size;
+	u64 origin; /* where its functions take it to lie */
+};
+
+static enum sfu_error read_section(void *context, u64 offset, void *to, u32 size)
+{
+	const struct section *section = context;
+	struct sfu_walker *w = section->walker;
+	u64 address = section->at + offset;
+	u8 byte;
+
+	if (!w->trace->fuel) {
+		w->trace->wants_table = true;
+		return SFU_ERR_NO_FUEL;
+	}
+	w->trace->fuel--;
+	if (!size || sfu_env_copy(w->env, address, to, size))
+		return SFU_OK;
+	/* The field may straddle two pages; name the one that is missing. */
+	if (!w->trace->wants_page)
+		w->trace->wants_page = sfu_env_copy(w->env, address, &byte, 1) ?
+					       address + size - 1 :
+					       address;
+	return SFU_ERR_UNREADABLE;
+}
+
+static enum sfu_error search(struct section *section, u64 address,
+			     struct sfu_rule *rule)
+{
+	const struct sfu_source source = { .size = section->size,
+					   .read = read_section,
+					   .context = section };
+	struct sfu_walker *w = section->walker;
+	struct sfu_sframe sframe;
+	enum sfu_error error;
+
+	error = sfu_sframe_open(&sframe, &source, section->origin);
+	if (!error && sframe.arch != sfu_env_arch(w->env))
+		error = SFU_ERR_FOREIGN;
+	if (!error)
+		error = sfu_sframe_find(&sframe, address, rule);
+	if (error)
+		rule->kind = SFU_RULE_NONE;
+	w->keeps_fp = !error && sframe.flags & SFRAME_FRAME_POINTER;
+	return error;
+}
+
+enum sfu_end sfu_find_in_place(struct sfu_walker *w, u64 address,
+			       struct sfu_rule *rule)
+{
+	struct section section = { w, w->code.sframe, w->code.sframe_size,
+				   w->code.sframe };
+	enum sfu_error error = search(&section, address, rule);
+
+	if (error == SFU_ERR_UNREADABLE || error == SFU_ERR_NO_FUEL)
+		return w->code.missing;
+	return error ? SFU_END_BAD_TABLE : SFU_END_NO_RULE;
+}
+
+/* What was read of a table counts only if the epoch stood still meanwhile. */
+static enum sfu_error search_slice(struct sfu_walker *w,
+				   const struct sfu_registration *registration,
+				   u64 address, struct sfu_rule *rule)
+{
+	u64 slice = (address - registration->start) >>
+		    registration->slice_shift;
+	struct section section = { w, .size = SFU_MAX_SFRAME_SIZE };
+	u64 directory = registration->directory, before, after;
+	enum sfu_error error;
+	int tries;
+
+	for (tries = 0; tries < MAX_TRIES; tries++) {
+		if (!sfu_walker_read(w, directory, &before))
+			break;
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		if (!sfu_walker_read(w, directory + 8 + 8 * slice, &section.at))
+			break;
+		if (!section.at)
+			return SFU_OK;
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		error = search(&section, address, rule);
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		if (sfu_walker_read(w, directory, &after) && after == before)
+			return error;
+		rule->kind = SFU_RULE_NONE;
+		w->keeps_fp = false;
+	}
+	return SFU_ERR_UNREADABLE;
+}
+
+enum sfu_end sfu_find_registered(struct sfu_walker *w,
+				 const struct sfu_registration *registration,
+				 u64 address, struct sfu_rule *rule)
+{
+	struct section section = { w, registration->sframe,
+				   registration->sframe_size,
+				   registration->sframe };
+	enum sfu_error error = SFU_OK;
+
+	if (registration->directory)
+		error = search_slice(w, registration, address, rule);
+	if (!error && rule->kind == SFU_RULE_NONE)
+		error = search(&section, address, rule);
+	return error ? SFU_END_BAD_TABLE : SFU_END_NO_RULE;
+}
