@@ -181,7 +181,8 @@ status_names_files() {
 	explained "$first_stop" "^no_table spin .*$odd_text run 'systemctl" "./$odd_name" spin 0
 	expect "$(status '.cut_in[0].file')" "~" "$odd_text\$"
 	expect "$(status '.cut_in[0].stacks')" -ge 50
-	expect "$(sframectl status | grep -c $'\e')" = 0
+	expect "$(sframectl status 2>errors | grep -c $'\e')" = 0
+	expect "$(cat errors)" "~" "sframed is not running"
 	sframectl status --prometheus >metrics
 	expect "$(grep -cF 'a \"b\"\\x0a\\x1b[31m"} ' metrics)" = 1
 	expect "$(grep -vE '^(# (HELP|TYPE) \w+ .+|\w+(\{\w+="([^"\\]|\\["\\])*"\})? [0-9]+)$' metrics)" = ""

@@ -11,8 +11,13 @@ reloads() {
 	eventually status_is .daemon true
 }
 
+# This guest is booted with an initramfs of its own.
+install_kernel() {
+	dpkg -i "$install"/second-kernel/linux-base_*.deb
+	INITRD=No dpkg -iE "$install"/second-kernel/*.deb
+}
+
 check "stacks are whole after a reboot" stacks_are_whole
 check "the module can be unloaded, and loaded again" reloads
-# This guest is booted with an initramfs of its own.
-check "a second kernel installs" env INITRD=No dpkg -i "$install"/second-kernel/*.deb
+check "a second kernel installs" install_kernel
 finish

@@ -11,7 +11,7 @@ keep() {
 	(
 		set +e
 		until [ -e stop ]; do
-			! "$2" >/dev/null 2>&1 || echo "$2" >>actions
+			! "$2" >>"$2.log" 2>&1 || echo "$2" >>actions
 			sleep "$1"
 		done
 	) &
@@ -25,7 +25,7 @@ in_cgroup() {
 }
 
 sample_with_perf() {
-	local events=(-e "cpu-clock/period=50000000/" -e "$traced/period=20/")
+	local events=(-e "cpu-clock/period=50000000/" -e "$traced")
 
 	# With the debug kernel's options, a PMU interrupt is an NMI on arm64.
 	if [ "$(uname -m)" = x86_64 ]; then
@@ -36,8 +36,11 @@ sample_with_perf() {
 	perf record -q -N -B --no-bpf-event -a -g "${events[@]}" -o /dev/null -- sleep 40
 }
 
+# By turns, since a timer cannot be opened while a CPU is offline.
 sample_with_bpf() {
-	profile-libbpf -U -F 19 60
+	profile-libbpf -U -F 19 30 >/dev/null
+	bpftrace -q -e "tracepoint:$traced { @[ustack(raw)] = count(); }
+		interval:s:30 { clear(@); exit(); }" >/dev/null
 }
 
 send_nmis() {
@@ -56,9 +59,11 @@ cold_stacks() {
 }
 
 use_library() {
+	# These three expect whole stacks, which they will often not get.
 	jit fork_and_exec
 	jit damage
 	timeout 20 backtrace storm 300 "$programs/libplugin.so"
+	example-profiler >/dev/null
 }
 
 freeze_and_stop() {
@@ -153,7 +158,10 @@ everything() {
 	wait
 	sort actions | uniq -c | xargs | note
 	test ! -e hung
-	expect "$(sort -u actions | wc -l)" = ${#actions[@]}
+	for action in "${actions[@]#*:}"; do
+		grep -qx "$action" actions || tail -vn 5 "$action.log" >>never
+	done
+	[ ! -e never ] || expect "$(cat never)" = ""
 }
 
 still_works() {

@@ -76,9 +76,13 @@ dkms_from_clone() {
 }
 
 rpms() {
+	local file
+
 	rpmbuild -tb --nodeps --define "_topdir $work/rpm" unpacked/build/*.tar.xz
-	rpm -qlp rpm/RPMS/*/*.rpm >listed
-	expect "$(grep -cE '/(sframed|sframectl|dkms.conf|sframe-unwind.pc|sframed.service)$' listed)" = 7
+	rpm --dbpath "$work/rpm" -qlp rpm/RPMS/*/*.rpm >listed
+	for file in bin/{sframectl,sframed} dkms.conf sframe-unwind.pc sframed.service; do
+		grep "$file\$" listed
+	done
 }
 
 check "a clone" clone

@@ -52,6 +52,28 @@ def compile_job(kernel: Kernel) -> jobs.Job:
     return jobs.command_job(str(kernel), "inspect", command)
 
 
+def compile_each_series(show: jobs.Show) -> jobs.Score:
+    score = jobs.Score()
+    for path in sorted((vm.CACHE / "series").iterdir()):
+        series, arch = path.name.split("-")
+        kernel = Kernel(f"series/{series}", arch)
+        command = kernel.build_commands()[0]
+        score.add(jobs.command_job("", kernel.release, command).run(show))
+    return score
+
+
+def missing_option_job(kernel: Kernel) -> jobs.Job:
+    def run(show: jobs.Show) -> jobs.Score:
+        output = jobs.run_here(
+            kernel.make_command(kernel.out, "CONFIG_UPROBES="), show
+        ).output
+        ours = [line for line in output.splitlines() if not line.startswith("make")]
+        named = len(ours) == 1 and "needs CONFIG_UPROBES" in ours[0]
+        return jobs.Score(passed=1) if named else jobs.Score(failed=["not named"])
+
+    return jobs.Job(str(kernel), "missing option", run)
+
+
 def plan(target: str) -> list[tuple[Kernel | None, jobs.Job]]:
     def in_guests(
         kernels: list[Kernel], tests: tuple[str, ...]
@@ -67,6 +89,7 @@ def plan(target: str) -> list[tuple[Kernel | None, jobs.Job]]:
             *in_guests(OLDEST_AND_NEWEST, ("smoke",)),
             *((None, jobs.native_job(test)) for test in NATIVE_TESTS),
             *((k, compile_job(k)) for k in MAIN + OLDEST_AND_NEWEST),
+            *((k, missing_option_job(k)) for k in OLDEST_AND_NEWEST),
             *linters,
         ]
     if target == "test-matrix":
@@ -74,6 +97,7 @@ def plan(target: str) -> list[tuple[Kernel | None, jobs.Job]]:
             *in_guests(MATRIX, GUEST_TESTS),
             *in_guests(MATRIX + MAINLINE, ("smoke",)),
             *((k, compile_job(k)) for k in MATRIX + MAINLINE),
+            (None, jobs.Job("series", "compile", compile_each_series)),
         ]
     stress = [(k, jobs.guest_job(k, "stress", vm.Guest(cpus=4))) for k in DEBUG]
     if target == "stress":
@@ -138,6 +162,7 @@ def main(arguments: list[str]) -> bool:
         parts = ["source", *(f"guest-{arch}" for arch in sorted(arches))]
         parts += ["binutils"] * (target not in ("demo", "bench"))
         parts += ["linux"] * bool({*DEBUG} & {*kernels})
+        parts += ["series"] * ("series" in groups)
         parts += packages.PARTS * ("packages" in groups)
         print(*parts, *dict.fromkeys(kernel.part for kernel in kernels), sep="\n")
         return True

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Runs test jobs two at a time, and keeps the score."""
+"""Runs test jobs side by side, and keeps the score."""
 
 import os
 import re
@@ -15,6 +15,7 @@ import vm
 Show = Callable[[str], None]
 GUEST_TIMEOUT = 1600
 LONG_JOB_FACTOR = 4
+AT_ONCE = int(os.environ.get("SFU_JOBS", min(os.process_cpu_count() or 1, 4)))
 MINUTES = int(os.environ.get("SFU_MINUTES", "30"))  # of stress, or of each fuzzer
 
 
@@ -124,7 +125,7 @@ def run_all(jobs: Iterable[Job]) -> bool:
     jobs = list(jobs)
     groups = {job.group: Score() for job in jobs}
     total = Score()
-    with ThreadPoolExecutor(min(os.process_cpu_count() or 1, 4)) as pool:
+    with ThreadPoolExecutor(AT_ONCE) as pool:
         for job, score in zip(jobs, pool.map(run_job, jobs), strict=True):
             groups[job.group].add(score)
             total.add(score, f"{job.group} {job.name}: ")

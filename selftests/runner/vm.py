@@ -49,8 +49,8 @@ class Kernel:
 
     @property
     def part(self) -> str:
-        built_here = self.name in ("debug", "systemd", "second")
-        return "kernel-" * (not built_here) + f"{self.name}-{self.arch}"
+        stock = not re.match("debug|systemd|second|series/", self.name)
+        return "kernel-" * stock + f"{self.name}-{self.arch}"
 
     @property
     def root(self) -> Path:

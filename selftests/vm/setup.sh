@@ -4,6 +4,7 @@
 #   build              Debian root with compilers, linters and QEMU
 #   guest-ARCH         root disk of a guest
 #   kernel-NAME-ARCH   stock kernel with its headers (names: packages.sh)
+#   series             headers of each series of kernels that is backported
 #   binutils           an assembler for each SFrame variant, and ruff
 #   source             checkpatch and kselftest, from Debian's kernel source
 #   linux              all of that source
@@ -139,26 +140,49 @@ make_guest() {
 		-d "/cache/${1##*/}/root" "/cache/${1##*/}/disk.img" 4G
 }
 
+# unpack_kernel DIR SUITE ARCH PACKAGE...
+unpack_kernel() {
+	local package
+
+	mkdir -p "$1/usr/lib"
+	ln -s usr/lib "$1/lib"
+	for package in "${@:4}"; do
+		case $package in
+		linux-kbuild-*) unpack "$1" "$2" amd64 "$package" ;;
+		*) unpack "$1" "$2" "$3" "$package" ;;
+		esac
+	done
+	# Some header packages expect to be installed in /usr/src.
+	sed -i "s| /usr/src/| /cache/${1#"$cache"/}/usr/src/|" \
+		"$1"/usr/src/linux-headers-*"$3"*/Makefile
+}
+
 make_kernel() {
-	local name=${1##*/kernel-} arch from flavour package parts=()
+	local name=${1##*/kernel-} arch from flavour parts=()
 
 	arch=$(debian_arch "${name##*-}")
 	[ -n "${kernels[${name%-*}]:-}" ] || die "unknown kernel '${name%-*}'"
 	read -r from flavour <<<"${kernels[${name%-*}]}"
 	mapfile -t parts < <(kernel_packages "$from" "$arch" "$flavour")
-
-	mkdir -p "$1/usr/lib"
-	ln -s usr/lib "$1/lib"
-	for package in "${parts[@]}"; do
-		case $package in
-		linux-kbuild-*) unpack "$1" "$from" amd64 "$package" ;;
-		*) unpack "$1" "$from" "$arch" "$package" ;;
-		esac
-	done
+	unpack_kernel "$1" "$from" "$arch" "${parts[@]}"
 	[ "$from" != "$suite-backports" ] || unpack "$1" "$from" "$arch" linux-perf
-	# Some header packages expect to be installed in /usr/src.
-	sed -i "s| /usr/src/| /cache/${1##*/}/usr/src/|" \
-		"$1"/usr/src/linux-headers-*"$arch"*/Makefile
+}
+
+make_series() {
+	local from=$suite-backports name arch series package parts
+
+	for name in x86_64 arm64; do
+		arch=$(debian_arch $name)
+		private_apt "$from" "$arch" apt-cache pkgnames linux-headers- |
+			sed -nE "s/^linux-headers-([0-9]+\.[0-9]+)[^-]*-$arch\$/\1 &/p" |
+			sort -rV | awk '!seen[$1]++' |
+			while read -r series package; do
+				mapfile -t parts < <(dependencies "$from" "$arch" "$package" |
+					grep -vE 'linux-(image|binary|modules)')
+				unpack_kernel "$1/$series-$name" "$from" "$arch" "$package" \
+					"${parts[@]}" </dev/null
+			done
+	done
 }
 
 make_systemd() {
@@ -172,9 +196,9 @@ make_second() {
 	local parts
 
 	mapfile -t parts < <(kernel_packages "$suite-backports" amd64 cloud-@)
-	mkdir -p "$1/usr/lib"
-	ln -s usr/lib "$1/lib"
-	keep_debs=1 unpack "$1" "$suite-backports" amd64 "${parts[@]}"
+	keep_debs=1 unpack_kernel "$1" "$suite-backports" amd64 "${parts[@]}" linux-base
+	keep_debs=1 unpack "$1" "$suite" amd64 \
+		"$(dpkg-deb -f "$1"/debs/linux-headers-*_amd64.deb Depends | grep -o 'gcc-[^ ,]*')"
 }
 
 make_binutils() {

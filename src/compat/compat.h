@@ -13,21 +13,6 @@
 
 #include <asm/sigcontext.h>
 
-#if !defined(CONFIG_X86_64) && !defined(CONFIG_ARM64)
-#error "sframe_unwind needs an x86-64 or arm64 kernel"
-#elif defined(CONFIG_CPU_BIG_ENDIAN)
-#error "sframe_unwind needs a little-endian kernel"
-#elif !defined(CONFIG_PERF_EVENTS)
-#error "sframe_unwind needs CONFIG_PERF_EVENTS"
-#elif !defined(CONFIG_DYNAMIC_FTRACE_WITH_ARGS) && \
-	!defined(CONFIG_DYNAMIC_FTRACE_WITH_REGS)
-#error "sframe_unwind needs CONFIG_DYNAMIC_FTRACE_WITH_ARGS or _WITH_REGS"
-#elif !defined(CONFIG_KPROBES)
-#error "sframe_unwind needs CONFIG_KPROBES"
-#elif !defined(CONFIG_UPROBES)
-#error "sframe_unwind needs CONFIG_UPROBES"
-#endif
-
 /* Threads that never run user code. PF_USER_WORKER came with 6.4. */
 #ifdef SFU_HAVE_USER_WORKER
 #define SFU_PF_NO_USER_CODE (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)

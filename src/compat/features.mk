@@ -2,6 +2,20 @@
 # What the target kernel has. Stable and enterprise kernels backport interfaces,
 # so its headers and exports are asked, never its version.
 
+sfu_need = $(if $(strip $(foreach option,$(1),$($(option)))),,\
+	$(error sframe_unwind needs $(strip $(or $(2),$(1)))))
+
+# "make clean" reads this file without the configuration.
+ifdef CONFIG_MODULES
+$(call sfu_need,CONFIG_X86_64 CONFIG_ARM64,an x86-64 or arm64 kernel)
+$(if $(CONFIG_CPU_BIG_ENDIAN),$(error sframe_unwind needs a little-endian kernel))
+$(call sfu_need,CONFIG_DYNAMIC_FTRACE_WITH_ARGS CONFIG_DYNAMIC_FTRACE_WITH_REGS,\
+	CONFIG_DYNAMIC_FTRACE_WITH_ARGS or _WITH_REGS)
+$(call sfu_need,CONFIG_PERF_EVENTS)
+$(call sfu_need,CONFIG_KPROBES)
+$(call sfu_need,CONFIG_UPROBES)
+endif
+
 sfu_has = $(shell grep -qsE '$(2)' $(addprefix $(srctree)/,$(3)) && echo -D$(1))
 sfu_arch_include := arch/$(SRCARCH)/include/asm
 

@@ -140,6 +140,16 @@ static bool is_credible(struct sfu_walker *w, u64 ra, bool near, bool chained)
 	return near && chained;
 }
 
+/* Only a page that is likely to be stack is worth waiting for. */
+static bool read_record(struct sfu_walker *w, bool on_stack, u64 *next, u64 *ra)
+{
+	if (on_stack)
+		return sfu_walker_read(w, w->fp, next) &&
+		       sfu_walker_read(w, w->fp + 8, ra);
+	return sfu_env_read(w->env, w->fp, next) &&
+	       sfu_env_read(w->env, w->fp + 8, ra);
+}
+
 static bool step_by_record(struct sfu_walker *w)
 {
 	bool near, promised, arm64 = sfu_env_arch(w->env) == SFU_ARM64;
@@ -150,11 +160,7 @@ static bool step_by_record(struct sfu_walker *w)
 	promised = w->keeps_fp && w->fp >= w->sp;
 	/* Go keeps the record of an AArch64 frame just below sp. */
 	near = is_near_above(w->fp, w->sp - (arm64 && !w->sp_inexact ? 8 : 0));
-	/* Only a page that is likely to be stack is worth waiting for. */
-	if (near || promised ? !sfu_walker_read(w, w->fp, &next) ||
-				       !sfu_walker_read(w, w->fp + 8, &ra) :
-			       !sfu_env_read(w->env, w->fp, &next) ||
-				       !sfu_env_read(w->env, w->fp + 8, &ra))
+	if (!read_record(w, near || promised, &next, &ra))
 		return false;
 	ra = sfu_env_strip(w->env, ra);
 	if (!promised &&

@@ -95,9 +95,8 @@ enum sfu_error sfu_sframe_open(struct sfu_sframe *sframe,
 	header = sfu_source_fetch(source, 0, sizeof(buffer), buffer, &error);
 	if (!header)
 		return error;
-	return check_identity(sframe, header)	    ?:
-		       check_layout(sframe, header) ?:
-		       check_extension(sframe, header[SFRAME_AT_AUX_SIZE]);
+	error = check_identity(sframe, header) ?: check_layout(sframe, header);
+	return error ?: check_extension(sframe, header[SFRAME_AT_AUX_SIZE]);
 }
 
 /* Fills in the function's bounds, and returns its index entry. */

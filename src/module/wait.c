@@ -128,15 +128,17 @@ void sfu_wait_for_start(unsigned long deadline)
 		timed_out();
 }
 
+static bool is_in_sync(void)
+{
+	return sfu_daemon_is_attached() && has_scanned(NULL) &&
+	       !sfu_loads_count();
+}
+
 int sfu_wait_for_sync(unsigned int timeout_ms)
 {
-	long left =
-		wait_event_interruptible_timeout(waiters,
-						 sfu_daemon_is_attached() &&
-							 has_scanned(NULL) &&
-							 !sfu_loads_count(),
-						 msecs_to_jiffies(timeout_ms));
+	long left = msecs_to_jiffies(timeout_ms);
 
+	left = wait_event_interruptible_timeout(waiters, is_in_sync(), left);
 	if (left)
 		return left < 0 ? -EINTR : 0;
 	return sfu_daemon_is_attached() ? -ETIMEDOUT : -ENOTCONN;

@@ -24,30 +24,53 @@ struct verdict {
 	const char *reason, *why, *fix;
 };
 
-static const struct verdict
-	too_deep = { "depth", "the stack is deeper than the kernel's limit",
-		     "with no profiler running, raise the sysctl kernel.perf_event_max_stack" },
-	jit_code = { "no_table",
-		     "code outside any file, with no frame pointer to follow",
-		     "have the JIT keep frame pointers, or register its code: sfu_jit_create(3)" },
-	no_daemon = { "no_table",
-		      "the file has no table, since sframed is not running",
-		      START_DAEMON },
-	unconverted = { "no_table", "no table could be made for the file",
-			"install its debug file, or rebuild it with -fasynchronous-unwind-tables" },
-	pending = { "table_pending", "the file's table has not come yet",
-		    "run 'sframectl sync', and see sframed's log if that fails" },
-	evicted = { "table_evicted",
-		    "the file's table does not fit in the budget",
-		    "raise /sys/module/sframe_unwind/parameters/table_budget_mb" },
-	no_rule = { "no_rule",
-		    "the file has no unwind information for this address",
-		    "install its debug file, or add CFI directives if this is assembly" },
-	no_caller = {
-		"no_caller",
-		"the function's rule led to no readable return address",
-		"nothing if a fiber starts here; else raise the parameter defer_ms, or mend its CFI"
-	};
+static const struct verdict too_deep = {
+	"depth",
+	"the stack is deeper than the kernel's limit",
+	"with no profiler running, raise the sysctl kernel.perf_event_max_stack",
+};
+
+static const struct verdict jit_code = {
+	"no_table",
+	"code outside any file, with no frame pointer to follow",
+	"have the JIT keep frame pointers, or register its code: sfu_jit_create(3)",
+};
+
+static const struct verdict no_daemon = {
+	"no_table",
+	"the file has no table, since sframed is not running",
+	START_DAEMON,
+};
+
+static const struct verdict unconverted = {
+	"no_table",
+	"no table could be made for the file",
+	"install its debug file, or rebuild it with -fasynchronous-unwind-tables",
+};
+
+static const struct verdict pending = {
+	"table_pending",
+	"the file's table has not come yet",
+	"run 'sframectl sync', and see sframed's log if that fails",
+};
+
+static const struct verdict evicted = {
+	"table_evicted",
+	"the file's table does not fit in the budget",
+	"raise /sys/module/sframe_unwind/parameters/table_budget_mb",
+};
+
+static const struct verdict no_rule = {
+	"no_rule",
+	"the file has no unwind information for this address",
+	"install its debug file, or add CFI directives if this is assembly",
+};
+
+static const struct verdict no_caller = {
+	"no_caller",
+	"the function's rule led to no readable return address",
+	"nothing if a fiber starts here; else raise the parameter defer_ms, or mend its CFI",
+};
 
 /* Samples with the same last frame, and then with the same function. */
 struct stop {

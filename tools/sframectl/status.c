@@ -75,6 +75,10 @@ static void print_status(const struct state *state, size_t nr_cut, bool json)
 	}
 	add_counters(report, state);
 	report_print(report, json);
+	if (!json && !(status->flags & SFU_STATUS_DAEMON))
+		complain(
+			NULL,
+			"sframed is not running, so most files have no table; " START_DAEMON);
 }
 
 static bool run_status(const struct arguments *arguments)

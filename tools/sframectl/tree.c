@@ -109,10 +109,11 @@ static void search(const char *operand)
 static int compare_entries(const void *a, const void *b)
 {
 	const struct entry *left = a, *right = b;
+	int order = strcmp(left->build_id, right->build_id);
 
-	return strcmp(left->build_id, right->build_id) ?:
-		       (left->size < right->size) - (left->size > right->size) ?:
-		       strcmp(left->path, right->path);
+	if (!order && left->size != right->size)
+		order = left->size > right->size ? -1 : 1;
+	return order ?: strcmp(left->path, right->path);
 }
 
 /* A build-id is only a claim. Where different code makes it, nobody gets it. */
