@@ -135,7 +135,7 @@ doctor() {
 		refuses "run 'modprobe sframe_unwind'" sframectl $command
 	done
 	refuses "module: not loaded.*make install" sframectl doctor
-	load
+	load_patient
 	refuses "run this as root" as_user 1000 sframectl doctor
 	refuses "run this as root" as_user 1000 sframectl explain 1
 	refuses "sframed is not running; run 'systemctl start" sframectl doctor
@@ -144,7 +144,7 @@ doctor() {
 		'[true,"a known stack came out whole"]'
 	set_parameter table_budget_mb 0
 	refuses "no memory for tables; write -1" sframectl doctor
-	load
+	load_patient
 	start_daemon
 	sysctl -q kernel.perf_event_max_stack=3
 	refuses "came out cut" sframectl doctor

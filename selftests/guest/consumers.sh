@@ -8,7 +8,7 @@ chain=$programs/chain
 whole_chain="leaf middle outer main $start"
 
 prepare() {
-	load
+	load_patient
 	start_daemon
 }
 

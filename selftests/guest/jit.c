@@ -67,7 +67,8 @@ static KEEP bool enter(const struct emitted *outer, const struct emitted *inner)
 			     0, -1, RING_SIZE);
 	ask_libgcc(&expected);
 	function(inner ? (void *)inner->code : leaf, leaf);
-	CHECK(sampler_next(&ring, &sample) && ours->count >= 2);
+	CHECK(sampler_next(&ring, &sample));
+	CHECK(ours->count >= 2);
 	CHECK(ours->frames[1] == (inner ?: outer)->return_address);
 	if (ours->count == 2)
 		return false;

@@ -10,7 +10,7 @@ without_module() {
 }
 
 prepare() {
-	load
+	load_patient
 	start_daemon
 }
 
@@ -25,7 +25,8 @@ under_bpftrace() {
 		printf("%s\n", ustack(raw)); } BEGIN { printf("ready\n"); }' >bpf &
 	local pid=$!
 	eventually grep -q ready bpf
-	jit churn | sort >expected
+	sframectl sync
+	jit churn | sort >expected || echo failed >>expected
 	kill -INT "$pid"
 	wait "$pid"
 	sed '1,/ready/d' bpf | awk -v RS= '{ $1 = ""; print substr($0, 2) }' | sort |
@@ -38,7 +39,7 @@ lines_are() {
 }
 
 outlasts_idleness() {
-	load idle_grace_ms=200
+	load_patient idle_grace_ms=200
 	start_daemon
 	mkfifo samples
 	jit idle <samples >answers &

@@ -29,7 +29,7 @@ private_sframe() {
 	local budget
 
 	for budget in 64 0; do
-		load table_budget_mb="$budget"
+		load_patient table_budget_mb="$budget"
 		greedy 1000 scribble "$programs/libplugin-sframe.so"
 		stack_is "leaf middle plugin_inner plugin_entry main .*" \
 			"$programs/chain-sframe" dlopen "$programs/libplugin-sframe.so"
@@ -38,7 +38,7 @@ private_sframe() {
 }
 
 forged_build_id() {
-	load always_on=1
+	load_patient always_on=1
 	start_daemon --cache cache
 	install -o 1000 "$programs/twin-b" forged
 	as_user 1000 ./forged
@@ -128,6 +128,7 @@ silent_files() {
 	start_daemon
 	mount_silent
 	greedy 1000 map silent/{0..200..2}
+	set_parameter map_wait_ms 120000
 	expect "$(counter tables_pending)" -gt 50
 	set_parameter start_wait_ms 0
 	set_parameter defer_ms 0
@@ -158,7 +159,7 @@ budget_share() {
 
 # over_limit WHAT COUNT MESSAGE
 over_limit() {
-	load
+	load_patient
 	sysctl -q vm.max_map_count=200000
 	greedy 1000 "$1" "$2"
 	set_parameter always_on 1

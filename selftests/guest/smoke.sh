@@ -5,7 +5,7 @@
 . "$(dirname "$0")/../lib/guest.sh"
 
 prepare() {
-	load
+	load_patient
 	start_daemon
 }
 

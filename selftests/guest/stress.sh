@@ -165,7 +165,7 @@ everything() {
 }
 
 still_works() {
-	load map_wait_ms=600000
+	load_patient
 	start_daemon
 	stack_is "leaf middle outer main $start" "$programs/chain"
 }

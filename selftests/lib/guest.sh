@@ -41,6 +41,11 @@ load() {
 	insmod "$install/sframe_unwind.ko" "$@"
 }
 
+# For tests that are not about time-outs, which a busy emulator would run into.
+load_patient() {
+	load map_wait_ms=120000 start_wait_ms=120000 defer_ms=20000 "$@"
+}
+
 set_parameter() {
 	echo "$2" >"$parameters/$1"
 }
