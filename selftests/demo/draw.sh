@@ -13,6 +13,6 @@ echo
 for run in without with; do
 	sed -n "s/^folded $run //p" $out/folded |
 		perl "$flamegraph" --title "${run^} sframe_unwind" --hash --height 12 \
-			--fontsize 9 --minwidth 2 >$out/flame-$run.svg
+			--fontsize 9 --minwidth 4 >$out/flame-$run.svg
 	echo "Flame graph $run the module: $out/flame-$run.svg"
 done

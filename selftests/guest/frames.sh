@@ -5,7 +5,7 @@
 . "$(dirname "$0")/../lib/guest.sh"
 
 prepare() {
-	load always_on=1
+	load_patient always_on=1
 	start_daemon
 }
 

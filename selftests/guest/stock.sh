@@ -16,7 +16,7 @@ whole_share() {
 }
 
 with_module() {
-	load
+	load_patient
 	start_daemon
 	whole_share 999
 }

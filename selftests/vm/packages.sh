@@ -34,7 +34,8 @@ guest_packages=(
 # What our packages depend on, and a kernel that has few modules to index.
 systemd_packages=(
 	systemd-sysv udev kmod dkms linux-image-cloud-amd64 linux-headers-cloud-amd64
-	initramfs-tools pahole linux-perf procps jq xz-utils libjson-c5 libseccomp2
+	initramfs-tools pahole gcc-for-host linux-perf procps jq xz-utils
+	libjson-c5 libseccomp2
 )
 
 binutils_packages=(binutils-x86-64-linux-gnu binutils-aarch64-linux-gnu)

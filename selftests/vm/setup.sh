@@ -197,8 +197,6 @@ make_second() {
 
 	mapfile -t parts < <(kernel_packages "$suite-backports" amd64 cloud-@)
 	keep_debs=1 unpack_kernel "$1" "$suite-backports" amd64 "${parts[@]}" linux-base
-	keep_debs=1 unpack "$1" "$suite" amd64 \
-		"$(dpkg-deb -f "$1"/debs/linux-headers-*_amd64.deb Depends | grep -o 'gcc-[^ ,]*')"
 }
 
 make_binutils() {
