@@ -8,7 +8,7 @@ chain='leaf middle outer main'
 
 # Without a table for the C library, the stack may stop at main()'s caller.
 native_alone() {
-	load
+	load_patient
 	stack_is "$chain [^ ]+( __libc_start_main[^ ]*)?( _start)?" "$programs/chain-sframe"
 	stack_is "leaf middle plugin_inner plugin_entry main .*" \
 		"$programs/chain-sframe" dlopen "$programs/libplugin-sframe.so"
@@ -56,7 +56,7 @@ older_than_module() {
 	local pid=$!
 	exec 3>bytes
 	eventually grep -q chain "/proc/$pid/comm"
-	load 3>&-
+	load_patient 3>&-
 	start_daemon 3>&-
 	record -e "$traced" -g -p "$pid" -- sh -c 'sleep 1; echo >&3; sleep 1'
 	exec 3>&-

@@ -5,7 +5,7 @@
 . "$(dirname "$0")/../lib/guest.sh"
 
 prepare() {
-	load
+	load_patient defer_ms=100
 	start_daemon
 }
 
@@ -73,7 +73,7 @@ per_thread() {
 }
 
 in_place() {
-	load table_budget_mb=0
+	load_patient table_budget_mb=0
 	# This table is large enough not to be mapped along with the code.
 	stack_is "leaf middle plugin_entry main .*" \
 		"$programs/chain-sframe" dlopen "$programs/libmany-sframe.so"

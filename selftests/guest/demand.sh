@@ -13,7 +13,7 @@ daemon_wakeups() {
 idle_until_used() {
 	local wakeups
 
-	load idle_grace_ms=500
+	load_patient idle_grace_ms=500
 	start_daemon
 	is_idle
 	stack_is "$whole_chain" "$programs/chain"
@@ -36,7 +36,7 @@ profiler_before_insmod() {
 	local pid=$!
 	exec 3>bytes
 	eventually pgrep -x chain-sframe
-	load idle_grace_ms=500 3>&-
+	load_patient idle_grace_ms=500 3>&-
 	sleep 3
 	status_is .tracking true
 	echo >&3
@@ -47,7 +47,7 @@ profiler_before_insmod() {
 
 # bpftrace waits for its first event much longer than the grace period.
 thousand_programs() {
-	load idle_grace_ms=500
+	load_patient idle_grace_ms=500
 	start_daemon
 	bpftrace -B line -e 'tracepoint:syscalls:sys_enter_getppid /comm != "bash"/ {
 		printf("%s\n", ustack(raw)); } BEGIN { printf("ready\n"); }' >bpf &
@@ -81,15 +81,18 @@ new_program() {
 }
 
 daemon_stopped() {
-	load always_on=1 map_wait_ms=2000
+	load_patient always_on=1
 	start_daemon
 	stack_is "$whole_chain" "$programs/chain"
+	expect "$(counter waits_timed_out)" = 0
+	set_parameter map_wait_ms 2000
 	signal_daemon STOP
 	expect "$(milliseconds new_program first)" -ge 1900
 	expect "$(counter waits_timed_out)" = 1
 	new_program second
 	expect "$(counter waits_timed_out)" = 1
 	signal_daemon CONT
+	set_parameter map_wait_ms 120000
 	sframectl sync
 	cp "$programs/chain" third
 	stack_is "$whole_chain" ./third
@@ -152,7 +155,7 @@ budget_holds() {
 
 # served PROGRAM HOW: by a daemon and a module that have not seen it.
 served() {
-	load always_on=1
+	load_patient always_on=1
 	: >sframed.log
 	start_daemon -v --cache cache "${@:3}"
 	stack_is "$whole_chain" "$1"
@@ -181,7 +184,7 @@ cache_is_bounded() {
 prepared_tables() {
 	mkdir -m 755 prepared
 	sframectl convert --strict "$programs/twin-a" -o prepared/0123456789abcdef.sframe
-	load always_on=1
+	load_patient always_on=1
 	start_daemon -v --tables prepared
 	cp "$programs/twin-a" twin
 	"$programs/twin-a"
@@ -198,7 +201,7 @@ prepared_tables() {
 }
 
 loaded_table() {
-	load idle_grace_ms=0
+	load_patient idle_grace_ms=0
 	sframectl convert "$programs/chain-static" -o table
 	refuses "magic" sframectl load "$programs/chain-static" /etc/passwd
 	sframectl load "$programs/chain-static" table
@@ -212,7 +215,7 @@ loaded_table() {
 names_stay_text() {
 	local name=$'a "b"\n\e[31m\xff'
 
-	load always_on=1
+	load_patient always_on=1
 	cp "$programs/damaged/zeros" "$name"
 	"./$name"
 	expect "$(sframectl tables)" "~" 'a "b"\\x0a\\x1b\[31m\\xff'
