@@ -94,8 +94,8 @@ def plan(target: str) -> list[tuple[Kernel | None, jobs.Job]]:
         ]
     if target == "test-matrix":
         return [
-            *in_guests(MATRIX, GUEST_TESTS),
-            *in_guests(MATRIX + MAINLINE, ("smoke",)),
+            *in_guests(MATRIX, (" ".join(GUEST_TESTS),)),
+            *in_guests(MAINLINE, ("smoke",)),
             *((k, compile_job(k)) for k in MATRIX + MAINLINE),
             (None, jobs.Job("series", "compile", compile_each_series)),
         ]

@@ -43,7 +43,7 @@ class Job:
 
 
 def score_ktap(outcome: vm.Outcome) -> Score:
-    """Counts the cases inside the kselftest runner's report of one test."""
+    """Counts the cases inside the kselftest runner's report."""
     score = Score()
     cases = re.findall(r"^# (ok|not ok) \d+ (.*)", outcome.output, re.MULTILINE)
     for result, name in cases:
@@ -55,7 +55,8 @@ def score_ktap(outcome: vm.Outcome) -> Score:
             score.passed += 1
     if not score.failed:
         score.failed += outcome.problems
-        if not cases or not re.search(r"^ok \d+ ", outcome.output, re.MULTILINE):
+        verdicts = re.findall(r"^(ok|not ok) \d+ ", outcome.output, re.MULTILINE)
+        if not cases or set(verdicts) != {"ok"}:
             score.failed.append("the test did not finish")
     return score
 
@@ -95,11 +96,14 @@ def native_job(test: str) -> Job:
 
 
 def guest_job(kernel: vm.Kernel, test: str, guest: vm.Guest = vm.ORDINARY) -> Job:
+    """`test` may name several, which then share one boot."""
+
     def run(show: Show) -> Score:
         checks = shlex.quote(os.environ.get("SFU_CHECKS", "."))
         job = f"export SFU_CHECKS={checks} SFU_MINUTES={MINUTES}\n"
-        job += f"./run_kselftest.sh -t guest:{test}.sh"
-        slow = kernel.name == "debug" or guest.disk or test == "reload"
+        job += "./run_kselftest.sh"
+        job += "".join(f" -t guest:{name}.sh" for name in test.split())
+        slow = kernel.name == "debug" or guest.disk or test == "reload" or " " in test
         timeout = GUEST_TIMEOUT * (LONG_JOB_FACTOR if slow else 1)
         timeout += 60 * MINUTES * (test == "stress")
         outcome = vm.run(kernel, job, timeout, show, guest)
@@ -107,7 +111,7 @@ def guest_job(kernel: vm.Kernel, test: str, guest: vm.Guest = vm.ORDINARY) -> Jo
             show(problem)
         return score_ktap(outcome)
 
-    return Job(str(kernel), test, run)
+    return Job(str(kernel), "suite" if " " in test else test, run)
 
 
 def run_job(job: Job) -> Score:
