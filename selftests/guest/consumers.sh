@@ -22,7 +22,7 @@ recorded() {
 pmu_event() {
 	local whole all
 
-	perf stat -e cycles true 2>&1 | grep -qE '[0-9] +cycles' ||
+	perf stat -e cycles true 2>&1 | grep -E '[0-9] +cycles' ||
 		skip "the emulator has no PMU for this architecture"
 	record -e cycles -c 2000000 -g -- sqlite3 :memory: \
 		'select length(hex(randomblob(5000000)))'
