@@ -8,6 +8,11 @@ out=/src/build/fuzz
 corpora=/cache/corpus
 wanted_percent=95
 
+# By default, libFuzzer would cut the largest seeds short.
+max_length() {
+	echo "-max_len=$(stat -c %s "$1"/seed-* | sort -n | tail -n 1)"
+}
+
 fuzz() {
 	local log=$out/$1.log
 
@@ -15,7 +20,7 @@ fuzz() {
 	python3 /src/selftests/fuzz/seeds.py "$1" "$corpora/$1"
 	TIMEFORMAT="$1: %0U s user, %0S s system"
 	if ! time "/src/build/x86_64-fuzz/fuzz-$1" "$corpora/$1" -timeout=100 \
-		"-max_total_time=$2" "-artifact_prefix=$out/$1-" 2>"$log"; then
+		"$(max_length "$corpora/$1")" "-max_total_time=$2" "-artifact_prefix=$out/$1-" 2>"$log"; then
 		tail -n 40 "$log"
 		return 1
 	fi
@@ -27,7 +32,7 @@ coverage() {
 
 	export LLVM_PROFILE_FILE=/tmp/%m.profraw
 	for corpus in "$corpora"/*; do
-		"$programs/fuzz-${corpus##*/}" -runs=0 "$corpus" 2>/dev/null
+		"$programs/fuzz-${corpus##*/}" -runs=0 -max_len=8000000 "$corpus" 2>/dev/null
 		objects+=(-object "$programs/fuzz-${corpus##*/}")
 	done
 	llvm-profdata merge -o $out/profile /tmp/*.profraw

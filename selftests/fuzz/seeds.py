@@ -9,6 +9,12 @@ from pathlib import Path
 
 BUILD = Path("/src/build")
 MAX_PROGRAM = 320 << 10
+# These have the C library's and Go's faulty CFI.
+LARGE_BUT_WANTED = ("libc.so.6", "mixed")
+SIGRETURN = {
+    "x86_64": bytes.fromhex("48c7c00f0000000f05"),
+    "arm64": bytes.fromhex("681180d2010000d4"),
+}
 
 
 def programs():
@@ -17,10 +23,11 @@ def programs():
         for path in (
             *sorted((BUILD / arch / "install/programs").rglob("*")),
             *libraries.glob("*-gnu/ld-linux*"),
+            *libraries.glob("*-gnu/libc.so.6"),
         ):
             if (
                 path.is_file()
-                and path.stat().st_size < MAX_PROGRAM
+                and (path.stat().st_size < MAX_PROGRAM or path.name in LARGE_BUT_WANTED)
                 and (path.parent.name != "tiny" or path.name == "1")
             ):
                 yield arch, path
@@ -48,12 +55,18 @@ def scene(arch):
 
     options = (arch == "arm64") | random.choice((2, 2, 4, 12, 16))
     words = [word() for _ in range(1 + 32 + 4 + 64)]
-    return struct.pack("<BB101H", options, 20, *words) + random.randbytes(64)
+    code = random.randbytes(64)
+    if random.randrange(2):
+        # Return addresses then lead to signal trampolines, and records repeat.
+        code = SIGRETURN[arch].ljust(16) * 4
+        words = [w & ~15 for w in words[:37]] + [0x4400, 0x1000] * 32
+        words[1 + 29] = 0x4400
+    return struct.pack("<BB101H", options, 20, *words) + code
 
 
 def seeds(target):
     if target in ("elf", "convert"):
-        limit = 1024 if target == "elf" else MAX_PROGRAM
+        limit = 1024 if target == "elf" else None
         return [path.read_bytes()[:limit] for _, path in programs()]
     if target == "cfi":
         return [

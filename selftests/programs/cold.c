@@ -90,6 +90,9 @@ int main(int argc, char **argv)
 
 	how = argv[1];
 	count = atoi(argv[2]);
+	/* Reclaim passes over a page that is still in another CPU's batch. */
+	if (is("swap"))
+		pin(0, 0);
 	/* Four processes in all. */
 	if (is("fork")) {
 		USE(fork());
