@@ -18,7 +18,10 @@ whole_share() {
 with_module() {
 	load_patient
 	start_daemon
+	# python3's imports go deeper than the 127 frames that perf allows by default.
+	sysctl -q kernel.perf_event_max_stack=512
 	whole_share 999
+	sysctl -q kernel.perf_event_max_stack=127
 }
 
 bpftrace_probes() {

@@ -14,6 +14,9 @@ for name in TERM CI ${!SFU_@}; do
 		keep+=(--setenv "$name" "${!name}")
 done
 
+# The user's files then look like root's, as a guest's disk needs them to.
+[ "$(id -u)" = 0 ] || keep+=(--unshare-user --uid 0 --gid 0)
+
 exec bwrap --ro-bind "$cache/build" / --dev /dev --proc /proc \
 	--ro-bind /sys /sys --tmpfs /tmp --tmpfs /var/tmp \
 	--bind "$top" /src --bind "$cache" /cache --chdir /src \
