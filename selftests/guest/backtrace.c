@@ -61,11 +61,21 @@ static void handle(int signal, void (*handler)(int, siginfo_t *, void *))
 	sigaction(signal, &action, NULL);
 }
 
+/* Compares at every depth on the way down. */
+static KEEP void descend(int depth)
+{
+	compare_here(NULL, NULL);
+	if (depth)
+		descend(depth - 1);
+	USE(depth);
+}
+
 static void same_spot(void)
 {
 	int pair[2] = { 0 }, status;
 
 	qsort(pair, 2, sizeof(*pair), compare_here);
+	descend(200);
 	handle(SIGUSR1, in_handler);
 	raise(SIGUSR1);
 	/* The library's descriptor is closed, and its number taken. */

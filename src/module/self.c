@@ -12,6 +12,7 @@
 
 /* For faults. Each wait for a table has its own, shorter limit. */
 #define PATIENCE (10 * HZ)
+#define USUAL_DEPTH 128
 
 static int track_caller(void)
 {
@@ -31,36 +32,56 @@ static int track_caller(void)
 	return err;
 }
 
+static long walk_and_copy(const struct sfu_backtrace_request *request,
+			  struct pt_regs *regs, struct sfu_trace *trace)
+{
+	u32 count;
+
+	sfu_sample_patiently(regs, NULL, trace, jiffies + PATIENCE);
+	count = trace->nr_frames - min(trace->nr_frames, request->skip);
+	if (count &&
+	    copy_to_user(u64_to_user_ptr(request->frames),
+			 trace->frames + request->skip, count * sizeof(u64)))
+		return -EFAULT;
+	return count;
+}
+
+/* Callers offer much more room than they need, which would all be zeroed. */
+static noinline long walk_from(const struct sfu_backtrace_request *request,
+			       struct pt_regs *regs)
+{
+	u32 wanted = sfu_min((u64)request->max_frames + request->skip,
+			     SFU_MAX_BACKTRACE);
+	u64 few[USUAL_DEPTH] SFU_UNINITIALISED;
+	struct sfu_trace trace = { few, sfu_min(wanted, USUAL_DEPTH) };
+	long result = walk_and_copy(request, regs, &trace);
+
+	if (trace.end != SFU_END_DEPTH || wanted <= USUAL_DEPTH)
+		return result;
+	trace.max_frames = wanted;
+	trace.frames = kvmalloc_array(wanted, sizeof(u64), GFP_KERNEL);
+	if (!trace.frames)
+		return -ENOMEM;
+	result = walk_and_copy(request, regs, &trace);
+	kvfree(trace.frames);
+	return result;
+}
+
 static long backtrace(const struct sfu_backtrace_request *request)
 {
-	u64 wanted = (u64)request->max_frames + request->skip;
-	struct sfu_trace trace = { .max_frames =
-					   sfu_min(wanted, SFU_MAX_BACKTRACE) };
 	struct pt_regs regs = *task_pt_regs(current);
-	long result = 0;
+	int err = 0;
 
 	if (request->reserved || !sfu_can_walk(&regs))
 		return -EINVAL;
 	if (request->context)
-		result = sfu_regs_from_signal(&regs, u64_to_user_ptr(
-							     request->context));
-	result = result ?: track_caller();
-	if (result || !request->max_frames)
-		return result;
-	trace.frames = kvmalloc_array(trace.max_frames, sizeof(u64), GFP_KERNEL);
-	if (!trace.frames)
-		return -ENOMEM;
-	sfu_sample_patiently(&regs, NULL, &trace, jiffies + PATIENCE);
+		err = sfu_regs_from_signal(&regs,
+					   u64_to_user_ptr(request->context));
+	err = err ?: track_caller();
+	if (err || !request->max_frames)
+		return err;
 	sfu_count(backtraces);
-	if (trace.nr_frames > request->skip) {
-		result = trace.nr_frames - request->skip;
-		if (copy_to_user(u64_to_user_ptr(request->frames),
-				 trace.frames + request->skip,
-				 result * sizeof(u64)))
-			result = -EFAULT;
-	}
-	kvfree(trace.frames);
-	return result;
+	return walk_from(request, &regs);
 }
 
 static long self_ioctl(struct file *device, unsigned int command,
