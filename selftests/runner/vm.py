@@ -77,6 +77,7 @@ class Kernel:
     def make_command(self, directory: Path, *arguments: str) -> list[str]:
         return [
             *("make", "-s", "-j2", "-C", str(self.headers), f"M={directory}"),
+            f"ARCH={self.arch}",
             f"CROSS_COMPILE={CROSS[self.arch]}",
             f"KBUILD_OUTPUT={self.headers}",
             "CONFIG_DEBUG_INFO_BTF_MODULES=",
