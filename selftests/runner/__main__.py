@@ -28,10 +28,10 @@ OLDEST_AND_NEWEST = [
     Kernel(name, arch) for name in ("6.1", "newest") for arch in ARCHES
 ]
 MATRIX = [
-    *MAIN,
-    *OLDEST_AND_NEWEST,
     *(Kernel("6.12-rt", arch) for arch in ARCHES),
+    *OLDEST_AND_NEWEST,
     Kernel("6.12-16k", "arm64"),
+    *MAIN,
 ]
 MAINLINE = [Kernel("6.12", arch, mainline_exports=True) for arch in ARCHES]
 DEBUG = [Kernel("debug", arch) for arch in ARCHES]
