@@ -8,8 +8,8 @@ sframe_unwind-y := \
 		row.o sframe.o step.o table.o walk.o) \
 	$(addprefix src/compat/, hook.o symbols.o) \
 	$(addprefix src/module/, budget.o control.o defer.o demand.o env.o errand.o \
-		file.o jit.o job.o load.o main.o map.o native.o output.o redirect.o \
-		request.o sample.o self.o space.o stats.o text.o track.o wait.o)
+		file.o jit.o job.o load.o main.o map.o memo.o native.o output.o \
+		redirect.o request.o sample.o self.o space.o stats.o text.o track.o wait.o)
 
 ccflags-y := -I$(src)/include -I$(src)/src -I$(src)/src/module \
 	$(sfu_features) -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'

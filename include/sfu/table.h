@@ -4,9 +4,9 @@
  * check. It is keyed by file offset, so it serves every mapping of its file.
  *
  * Code is cut into blocks of 256 bytes. A row is the offset in its block (one
- * byte) and the number of its step (two), and holds until the next row. The
- * number of a block's first row is the sum of two index entries: a 32-bit one
- * for its group of blocks, and a 16-bit one of its own.
+ * byte) and the number of its step (as few bits as the table needs), and holds
+ * until the next row. The number of a block's first row is the sum of two index
+ * entries: a 32-bit one for its group of blocks, and a 16-bit one of its own.
  */
 #ifndef _SFU_TABLE_H
 #define _SFU_TABLE_H
@@ -41,12 +41,12 @@ struct sfu_step {
 struct sfu_table {
 	u64 base; /* file offset of the first block */
 	u64 span;
-	u64 first_key; /* each byte of the span has a key that no other table has */
 	const u32 *groups;
 	const u16 *blocks;
 	const u8 *row_offsets;
-	const u16 *row_steps;
+	const u8 *row_steps; /* packed, and padded for a read of four bytes */
 	const struct sfu_step *steps;
+	u32 step_bits, step_mask;
 	const struct sfu_rule *rules;
 	u64 bytes;
 	u64 code_bytes, covered; /* all the file's code, and what has a rule */
@@ -57,8 +57,6 @@ struct sfu_table {
 struct sfu_allocator {
 	void *(*allocate)(size_t size);
 	void (*release)(void *memory);
-	/* Returns the first of @count numbers, above 0, that it never gives again. */
-	u64 (*take_keys)(u64 count);
 	void (*pause)(void);
 };
 
@@ -78,7 +76,7 @@ sfu_table_step(const struct sfu_table *table, u64 offset)
 {
 	u64 block = offset >> SFU_BLOCK_SHIFT;
 	u64 row = table->groups[block >> SFU_GROUP_SHIFT];
-	u64 end;
+	u64 end, bit;
 
 	/* Each group has one more entry, to say where its last block ends. */
 	block += block >> SFU_GROUP_SHIFT;
@@ -87,7 +85,9 @@ sfu_table_step(const struct sfu_table *table, u64 offset)
 	while (row < end && table->row_offsets[row] <= (u8)offset)
 		row++;
 	/* Row 0 is a dummy without a rule, before the first block. */
-	return &table->steps[table->row_steps[row - 1]];
+	bit = (row - 1) * table->step_bits;
+	return &table->steps[sfu_le32(table->row_steps + bit / 8) >> bit % 8 &
+			     table->step_mask];
 }
 
 void sfu_table_find(const struct sfu_table *table, enum sfu_arch arch,

@@ -10,12 +10,13 @@
  * sfu_env_register(env, reg)      a register of the interrupted code
  * sfu_env_strip(env, address)     the address without a signature
  * sfu_env_read(env, at, &word)    read a word of the stack
- * sfu_env_readable(env)           words below this address may be read by...
- * sfu_env_read_again(env, at, &word)  ...this, which may fail where the first would not
+ * sfu_env_read_limit(env)         0, or else the stack may be read as follows:
+ * sfu_env_begin_reads(env), sfu_env_end_reads(env)   with no call in between,
+ * sfu_env_read_below(env, limit, at, &word)          and this for each word
  * sfu_env_copy(env, at, to, size) read code or an in-place table
  * sfu_env_code(env, at, &code)    the executable range around an address
  * sfu_env_registration(env, at)   what a JIT has registered there, or NULL
- * sfu_env_memos(env)              SFU_NR_MEMOS words, zero at first; see below
+ * sfu_env_memos(env)              see <sfu/memo.h>
  * sfu_env_missed(env, &code)      ask for its table; true if it may yet come
  * sfu_env_probed_return(env, &r)  see struct sfu_probed_return
  * sfu_env_restorer(env, pc)       is this unreadable code a signal trampoline?
@@ -24,7 +25,7 @@
 #ifndef _SFU_WALK_H
 #define _SFU_WALK_H
 
-#include <sfu/table.h>
+#include <sfu/memo.h>
 
 /* Why a walk ends. Documentation/troubleshooting.rst explains each. */
 /* clang-format off */
@@ -45,15 +46,6 @@
 
 #define SFU_END_ENUMERATOR(constant, name) SFU_END_##constant,
 enum sfu_end { SFU_ENDS(SFU_END_ENUMERATOR) SFU_NR_ENDS };
-
-/*
- * The same return addresses come up again and again, so lookups are remembered:
- * a memo is a byte's key (see struct sfu_table) and 16 bits of step number. It
- * is one word, so walks that interrupt each other can share the memos. Keys are
- * never reused, so memos never go stale; past the last key nothing is remembered.
- */
-#define SFU_NR_MEMOS 2048
-#define SFU_MEMO_KEYS (1ull << 48)
 
 /* A range of executable memory. */
 struct sfu_code {

@@ -3,6 +3,7 @@
  * Prints the cost of one operation, in a guest whose nanoseconds are instructions.
  *
  *   cost sample FRAMES [MAPPINGS [LIBRARY]]   a sample, FRAMES deep (0: no stack)
+ *   cost first FRAMES                         the same, with no step remembered
  *   cost sfu | libgcc | libunwind FRAMES      a backtrace by that library
  *   cost hostile                              the same, on the worst stack
  *   cost program STACKS COMMAND...            a timer sample of a real program
@@ -32,7 +33,7 @@
 #define BASE_FRAMES 6 /* measure(), sample(), main() and the C library's */
 #define PERIOD_NS 20000
 
-static bool with_stack = true;
+static bool with_stack = true, only_first;
 static int (*unwinder)(void **frames, int size);
 
 static double now(void)
@@ -58,13 +59,26 @@ static int open_unread(struct perf_event_attr attr, pid_t pid)
 	return fd;
 }
 
+/* New code gives the process a new map, for which there are no memos yet. */
+static void map_new_code(void)
+{
+	static void *code;
+	static int fd, turn;
+
+	fd = fd ?: open("/usr/bin/true", O_RDONLY);
+	code = mmap(code, 1, PROT_EXEC, MAP_PRIVATE | (code ? MAP_FIXED : 0), fd,
+		    turn++ % 2 * getpagesize());
+	if (code == MAP_FAILED)
+		err(1, "mmap");
+}
+
 static KEEP void measure(void)
 {
 	struct perf_event_attr attr =
 		sampler_tracepoint("syscalls/sys_enter_getppid");
 	static struct sample first;
 	struct ring sampler;
-	u64 least = U64_MAX;
+	u64 least = U64_MAX, clock_cost = U64_MAX;
 	double start;
 	int batch, i;
 
@@ -75,8 +89,18 @@ static KEEP void measure(void)
 		open_unread(attr, 0);
 		ring_close(&sampler);
 	}
+	for (i = 0; only_first && i < CALLS; i++) {
+		map_new_code();
+		start = now();
+		clock_cost = sfu_min(clock_cost, now() - start);
+		start = now();
+		traced_call();
+		least = sfu_min(least, CALLS * (now() - start));
+	}
+	if (only_first)
+		least -= CALLS * clock_cost;
 	/* The quickest batch is the one that nothing else has interrupted. */
-	for (batch = 0; batch < BATCHES; batch++) {
+	for (batch = 0; !only_first && batch < BATCHES; batch++) {
 		start = now();
 		for (i = 0; !unwinder && i < CALLS; i++)
 			traced_call();
@@ -279,7 +303,8 @@ int main(int argc, char **argv)
 		unwinder = dlsym(dlopen("libunwind.so.8", RTLD_NOW),
 				 "unw_backtrace");
 
-	if (unwinder || !strcmp(argv[1], "sample")) {
+	only_first = !strcmp(argv[1], "first");
+	if (unwinder || only_first || !strcmp(argv[1], "sample")) {
 		sample(atoi(argv[2]), argc > 3 ? atoi(argv[3]) : 0,
 		       argc > 4 ? argv[4] : NULL);
 	} else if (!strcmp(argv[1], "hostile")) {

@@ -70,6 +70,7 @@ walks() {
 	operations profiling
 	samples ours cost
 	samples ours-on-fp cost-fp
+	figure sample.first.32 "$(cost first 32)"
 }
 
 real_programs() {

@@ -50,7 +50,6 @@ static void compare_function(const struct sfu_sframe *sframe,
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	const struct sfu_allocator allocator = { allocate_or_fail, free,
-						 heap_allocator.take_keys,
 						 pause_not };
 	const struct sfu_source source = { data, size };
 	struct sfu_table *table = NULL;

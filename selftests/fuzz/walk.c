@@ -64,11 +64,13 @@ static bool copy(struct sfu_env *env, u64 address, void *to, u32 size)
 	return true;
 }
 
-static void walk(struct sfu_env *env)
+/* Returns a digest of the result. */
+static u64 walk(struct sfu_env *env)
 {
 	struct sfu_trace trace = { allocate(8 * scene.max_frames),
 				   scene.max_frames, FUEL };
 	struct sfu_place miss;
+	u64 digest;
 
 	reads = 0;
 	sfu_walk(env, word_of(scene.pc), &trace);
@@ -77,7 +79,10 @@ static void walk(struct sfu_env *env)
 		sfu_walk_from(env, &miss, &trace);
 	assert(trace.nr_frames <= trace.max_frames && *sfu_end_name(trace.end));
 	assert(reads <= 3 * (FUEL + READS_PER_FRAME * (trace.max_frames + 1u)));
+	for (digest = trace.end; trace.nr_frames--;)
+		digest = digest * 0x100000001b3 + trace.frames[trace.nr_frames];
 	free(trace.frames);
+	return digest;
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
@@ -89,9 +94,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	};
 	struct sfu_registration registration = { 0, CODE_SIZE, TABLE,
 						 0, DIRECTORY, 12 };
+	static struct sfu_memo_set sets[SFU_NR_MEMO_SETS];
+	static u64 key;
 	struct sfu_probed_return probe;
 	struct sfu_table *table = NULL;
-	u64 window[64];
+	u64 window[64], plain;
 	struct sfu_env env = { .window = (u8 *)window,
 			       STACK,
 			       sizeof(window),
@@ -122,9 +129,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 						      SFU_END_NO_TABLE;
 	registration.sframe_size = sframe.size;
 	env.registration = scene.options & REGISTERED ? &registration : NULL;
-	/* The second time, its lookups are remembered. */
-	walk(&env);
-	walk(&env);
+	/* Memos change nothing: neither other inputs' nor this one's. */
+	plain = walk(&env);
+	env.memos = (struct sfu_memos){ sets, ++key };
+	for (i = 0; i < 2; i++)
+		assert(walk(&env) == plain);
 	free(table);
 	return 0;
 }

@@ -88,6 +88,14 @@ static void add_range(void *context, const struct mapping *mapping)
 				      .owner = file->name });
 }
 
+struct sfu_memos fresh_memos(void)
+{
+	static _Alignas(64) struct sfu_memo_set sets[SFU_NR_MEMO_SETS];
+	static u64 last_key;
+
+	return (struct sfu_memos){ sets, ++last_key };
+}
+
 void process_scan(struct process *process, pid_t pid, bool with_tables)
 {
 	process->ranges.count = 0;
@@ -99,6 +107,7 @@ void process_scan(struct process *process, pid_t pid, bool with_tables)
 	process->env.copy = copy_from_process;
 	process->env.ranges = process->ranges.items;
 	process->env.nr_ranges = process->ranges.count;
+	process->env.memos = fresh_memos();
 }
 
 const char *process_place(struct process *process, u64 address)

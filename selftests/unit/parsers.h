@@ -28,19 +28,11 @@ static int convert_damaged(const char *path)
 		image = image_open_memory(copy.data, copy.size, &fault);
 		free(copy.data);
 		if (image && convert(image, &conversion, &fault)) {
-			struct sfu_source source;
-			struct sfu_sframe sframe;
 			enum sfu_error error;
 
 			copy = encoder_blob(&conversion.encoder);
-			source = blob_source(&copy);
-			table = NULL;
-			error = sfu_sframe_open(&sframe, &source, 0) ?:
-					sfu_table_build(&sframe,
-							image->layout.code,
-							image->layout.nr_code,
-							&heap_allocator,
-							&table);
+			error = build_table(&copy, 0, image->arch,
+					    &image->layout, &table);
 			free(table);
 			free(copy.data);
 			/* What the converter writes, the module must take. */

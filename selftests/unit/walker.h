@@ -48,7 +48,7 @@ static struct scene *set_scene(enum sfu_arch arch)
 	scene = (struct scene){
 		.env = { arch, .window = (u8 *)scene.stack, STACK,
 			 sizeof(scene.stack), .ranges = scene.ranges,
-			 .nr_ranges = 3 },
+			 .nr_ranges = 3, .memos = fresh_memos() },
 		.ranges = { { CODE, CODE_SIZE,
 			      .table = table_from(&bytes, 0, &code_segment, 1),
 			      .is_file = true },

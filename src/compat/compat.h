@@ -110,30 +110,25 @@ static __always_inline u64 sfu_strip_signature(u64 address, u64 address_mask)
 	return address;
 }
 
-/*
- * An interrupt can come while another mm is loaded. The test for that is not
- * exported, but copy_from_user_nofault() makes it, even to copy nothing. Its
- * answer holds for as long as this context runs.
- */
-static __always_inline bool sfu_user_memory_is_loaded(void)
+static __always_inline void sfu_user_reads_begin(void)
 {
-	u8 nothing;
-
-	return !copy_from_user_nofault(&nothing, NULL, 0);
+	__uaccess_begin();
 }
 
-/* @from is known to be a user address. The barrier keeps that true in speculation. */
-static __always_inline bool sfu_read_user_word(const u64 __user *from, u64 *word)
+/*
+ * The word at @limit reaches into the page above user space, so a read of it
+ * faults. Going there without a branch holds in speculation too.
+ */
+static __always_inline bool sfu_read_user_below(u64 limit, u64 address,
+						u64 *word)
 {
 	u64 value;
 
-	__uaccess_begin_nospec();
-	unsafe_get_user(value, from, fault);
-	user_access_end();
+	asm("cmp %1, %0; cmova %1, %0" : "+r"(address) : "rm"(limit) : "cc");
+	unsafe_get_user(value, (const u64 __user *)address, fault);
 	*word = value;
 	return true;
 fault:
-	user_access_end();
 	return false;
 }
 
@@ -179,20 +174,25 @@ static __always_inline u64 sfu_strip_signature(u64 address, u64 address_mask)
 	return address & address_mask;
 }
 
-static __always_inline bool sfu_user_memory_is_loaded(void)
+static __always_inline void sfu_user_reads_begin(void)
 {
-	return true;
+	/* An empty range at 0 is never refused. */
+	bool __maybe_unused allowed = user_access_begin(NULL, 0);
 }
 
-/* @from is known to be a user address, and is masked against speculation. */
-static __always_inline bool sfu_read_user_word(const u64 __user *from, u64 *word)
+/* The read itself is unprivileged, and masked against speculation. */
+static __always_inline bool sfu_read_user_below(u64 limit, u64 address,
+						u64 *word)
 {
 	u64 value;
 
-	if (__get_user(value, from))
+	if (unlikely(address >= limit))
 		return false;
+	unsafe_get_user(value, (const u64 __user *)address, fault);
 	*word = value;
 	return true;
+fault:
+	return false;
 }
 
 static inline struct arch_uprobe **sfu_current_auprobe(struct uprobe_task *utask)

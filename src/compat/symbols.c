@@ -44,6 +44,36 @@ UNEXPORTED(perf_prepare_header);
 UNEXPORTED(task_work_add);
 #endif
 
+#ifdef CONFIG_X86_64
+/* For a kernel that has inlined the test: this makes it, even to copy nothing. */
+static bool can_copy_nothing(void)
+{
+	u8 nothing;
+
+	return !copy_from_user_nofault(&nothing, NULL, 0);
+}
+
+DEFINE_STATIC_CALL(sfu_nmi_uaccess_okay_call, can_copy_nothing);
+
+bool sfu_user_memory_is_loaded(void)
+{
+	return CALL(nmi_uaccess_okay)();
+}
+
+static void __init resolve_mm_test(void)
+{
+	unsigned long address = sfu_symbol_address("nmi_uaccess_okay");
+
+	if (address)
+		static_call_update(sfu_nmi_uaccess_okay_call,
+				   (typeof(&can_copy_nothing))address);
+}
+#else
+static void __init resolve_mm_test(void)
+{
+}
+#endif
+
 static bool can_write_samples __ro_after_init;
 static const char *missing;
 
@@ -109,6 +139,7 @@ int __init sfu_symbols_init(void)
 		pr_err("this kernel has no %s\n", missing);
 		return -ENOENT;
 	}
+	resolve_mm_test();
 	can_write_samples = resolve_output();
 	if (!can_write_samples)
 		pr_notice("no deferral: this kernel has no %s\n", missing);

@@ -15,6 +15,16 @@ bool sfu_task_work_cancel(struct task_struct *task, struct callback_head *work);
 /* Takes back one of the current task's items that would call @function. */
 struct callback_head *sfu_task_work_take(task_work_func_t function);
 
+/*
+ * Any context. On x86 an interrupt can come while another mm than the current
+ * task's is loaded. The answer holds for as long as this context runs.
+ */
+#ifdef CONFIG_X86_64
+bool sfu_user_memory_is_loaded(void);
+#else
+#define sfu_user_memory_is_loaded() true
+#endif
+
 /* Process context. Does any perf event, BPF map or program collect stacks? */
 bool sfu_callchain_buffers_exist(void);
 

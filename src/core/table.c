@@ -347,6 +347,20 @@ static void index_rows(const struct builder *b, u64 nr_blocks, u32 *groups,
 	}
 }
 
+static void pack_row_steps(const struct builder *b, u32 step_bits, u8 *to)
+{
+	u32 row, pending = 0, nr_pending = 0;
+
+	for (row = 0; row < b->nr_rows; row++) {
+		pending |= b->row_steps[row] << nr_pending;
+		for (nr_pending += step_bits; nr_pending >= 8; nr_pending -= 8) {
+			*to++ = pending;
+			pending >>= 8;
+		}
+	}
+	*to = pending;
+}
+
 static u64 count_covered(const struct builder *b)
 {
 	u64 covered = 0;
@@ -365,8 +379,11 @@ static struct sfu_table *pack(const struct builder *b)
 	u64 rules_size = b->nr_rules * sizeof(*b->rules);
 	u64 steps_size = b->nr_steps * sizeof(*b->steps);
 	u64 blocks_size = (nr_blocks + nr_groups) * sizeof(u16);
+	u32 step_bits = 32 - __builtin_clz((b->nr_steps - 1) | 1);
+	u64 row_steps_size = (u64)b->nr_rows * step_bits / 8 + sizeof(u32);
 	u64 bytes = sizeof(struct sfu_table) + rules_size + steps_size +
-		    nr_groups * sizeof(u32) + blocks_size + 3ull * b->nr_rows;
+		    nr_groups * sizeof(u32) + blocks_size + b->nr_rows +
+		    row_steps_size;
 	struct sfu_table *table = b->allocator->allocate(bytes);
 	u8 *next, *row_offsets;
 	u32 *groups, i;
@@ -379,16 +396,18 @@ static struct sfu_table *pack(const struct builder *b)
 	table->steps = carve_copy(&next, b->steps, steps_size);
 	groups = carve(&next, nr_groups * sizeof(u32));
 	blocks = carve(&next, blocks_size);
-	table->row_steps = carve_copy(&next, b->row_steps, 2ull * b->nr_rows);
-	row_offsets = next;
+	row_offsets = carve(&next, b->nr_rows);
 	index_rows(b, nr_blocks, groups, blocks, row_offsets);
+	pack_row_steps(b, step_bits, next);
 
+	table->row_steps = next;
+	table->step_bits = step_bits;
+	table->step_mask = (1u << step_bits) - 1;
 	table->groups = groups;
 	table->blocks = blocks;
 	table->row_offsets = row_offsets;
 	table->base = b->base;
 	table->span = b->end - b->base;
-	table->first_key = b->allocator->take_keys(table->span);
 	table->bytes = bytes;
 	for (i = 0; i < b->nr_code; i++)
 		table->code_bytes += b->code[i].size;

@@ -1,187 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The walk: quick steps while the table allows, one full step when not. */
-#include "walker.h"
+#include "quick.h"
 
 /* The x86 uretprobe trampoline pushes this much before its system call. */
 #define TRAMPOLINE_PUSHES 24
-
-/* The addresses that one table serves in one range of code. */
-struct window {
-	u64 start, size;
-	u64 key; /* of the first of them */
-	const struct sfu_table *table;
-};
-
-/* Stacks go back and forth between two files, so the last window is kept. */
-static __always_inline bool open_window(struct sfu_walker *w, u64 address,
-					struct window *window,
-					struct window *previous)
-{
-	const struct sfu_code *code = &w->code;
-	const struct window left = *window;
-	u64 offset, below;
-
-	if (address - previous->start < previous->size) {
-		*window = *previous;
-		*previous = left;
-		return true;
-	}
-	if (!sfu_walker_find_code(w, address) || !code->table)
-		return false;
-	offset = address - code->bias - code->table->base;
-	if (offset >= code->table->span)
-		return false;
-	below = sfu_min(offset, address - code->start);
-	window->table = code->table;
-	window->start = address - below;
-	window->size = below + sfu_min(code->table->span - offset,
-				       code->start + code->size - address);
-	window->key = code->table->first_key + offset - below;
-	*previous = left;
-	return true;
-}
-
-static __always_inline u64 *memo_of(u64 *memos, u64 key)
-{
-	return &memos[(u32)key * 0x9e3779b1u / (U32_MAX / SFU_NR_MEMOS + 1)];
-}
-
-static noinline const struct sfu_step *look_up(const struct sfu_table *table,
-					       u64 key, u64 *memos)
-{
-	const struct sfu_step *step =
-		sfu_table_step(table, key - table->first_key);
-
-	if (key < SFU_MEMO_KEYS)
-		__atomic_store_n(memo_of(memos, key),
-				 key << 16 | (step - table->steps),
-				 __ATOMIC_RELAXED);
-	return step;
-}
-
-struct stride {
-	u64 *next, *last;
-	u64 pc, sp;
-};
-
-/*
- * The commonest steps of all: in one window, remembered, and from sp. There is no
- * call in this loop, so all that it uses stays in registers.
- */
-static noinline void stride_on(struct sfu_walker *w, struct stride *stride,
-			       const struct window *window, u64 *memos)
-{
-	const u64 first_pc = window->start + 1, size = window->size;
-	const u64 first_key = window->key, readable = sfu_env_readable(w->env);
-	const struct sfu_step *steps = window->table->steps;
-	u64 *next = stride->next, *last = stride->last;
-	u64 pc = stride->pc, sp = stride->sp;
-	const struct sfu_env *env = w->env;
-
-	while (likely(pc - first_pc < size && next < last)) {
-		u64 key = pc - first_pc + first_key, cfa, ra;
-		u64 known =
-			__atomic_load_n(memo_of(memos, key), __ATOMIC_RELAXED);
-		const struct sfu_step *step = &steps[(u16)known];
-
-		if (unlikely(known >> 16 != key || step->kind != SFU_STEP_SP))
-			break;
-		cfa = sp + step->cfa;
-		if (unlikely(cfa + step->ra >= readable ||
-			     !sfu_env_read_again(env, cfa + step->ra, &ra)))
-			break;
-		if (step->fp)
-			w->fp_slot = cfa + step->fp;
-		*next++ = pc;
-		pc = sfu_env_strip(env, ra);
-		sp = cfa;
-	}
-	stride->next = next;
-	stride->pc = pc;
-	stride->sp = sp;
-}
-
-/* Returns false, with nothing changed, if the step is for step_fully(). */
-static __always_inline bool take_short_step(struct sfu_walker *w,
-					    struct stride *stride,
-					    const struct sfu_step *step)
-{
-	struct sfu_env *env = w->env;
-	u64 cfa = stride->sp + step->cfa, ra;
-
-	if (step->kind == SFU_STEP_FP) {
-		if (!sfu_walker_load_fp(w))
-			return false;
-		cfa = w->fp + step->cfa;
-		if (unlikely(cfa <= stride->sp))
-			return false;
-	}
-	if (likely(step->kind <= SFU_STEP_FP)) {
-		if (unlikely(!sfu_env_read(env, cfa + step->ra, &ra)))
-			return false;
-	} else if (step->kind == SFU_STEP_LEAF &&
-		   sfu_env_arch(env) == SFU_ARM64 &&
-		   stride->next == w->trace->frames) {
-		ra = sfu_env_register(env, SFU_ARM64_LR);
-	} else {
-		return false;
-	}
-	if (step->fp)
-		w->fp_slot = cfa + step->fp;
-	*stride->next++ = stride->pc;
-	stride->pc = sfu_env_strip(env, ra);
-	stride->sp = cfa;
-	return true;
-}
-
-/*
- * Takes every step that has the short form, at one read of the stack each.
- * Whatever else comes up, a failure included, is left for step_fully().
- * Returns true at the outermost frame.
- */
-static __always_inline bool step_quickly(struct sfu_walker *w)
-{
-	struct sfu_trace *trace = w->trace;
-	u64 *first = trace->frames + trace->nr_frames;
-	struct stride stride = { first, trace->frames + trace->max_frames,
-				 w->pc, w->sp };
-	struct window window = { .size = 0 }, previous = window;
-	u64 address = w->pc - !w->pc_exact, *memos = sfu_env_memos(w->env);
-	bool outermost = false;
-	u32 run = 0;
-
-	for (; stride.next < stride.last; address = stride.pc - 1) {
-		const struct sfu_step *step;
-		u64 key, known;
-
-		if (address - window.start >= window.size) {
-			if (!open_window(w, address, &window, &previous))
-				break;
-			run = 0;
-		}
-		key = address - window.start + window.key;
-		known = __atomic_load_n(memo_of(memos, key), __ATOMIC_RELAXED);
-		step = likely(known >> 16 == key) ?
-			       &window.table->steps[(u16)known] :
-			       look_up(window.table, key, memos);
-		outermost = step->kind == SFU_STEP_OUTERMOST;
-		if (outermost)
-			*stride.next++ = stride.pc;
-		if (!take_short_step(w, &stride, step))
-			break;
-		/* It takes a few frames to pay for setting that loop up. */
-		if (++run > 1 && step->kind == SFU_STEP_SP &&
-		    stride.pc - 1 - window.start < window.size)
-			stride_on(w, &stride, &window, memos);
-	}
-
-	if (stride.next != first) {
-		trace->nr_frames += stride.next - first;
-		sfu_walker_return(w, stride.pc, stride.sp);
-		w->rbx = SFU_RBX_IGNORED;
-	}
-	return outermost;
-}
 
 /* Returns why the walk would end here if there is no rule and no guess. */
 static enum sfu_end find_rule(struct sfu_walker *w, struct sfu_rule *rule)
@@ -338,7 +160,7 @@ static enum sfu_end step_to_end(struct sfu_walker *w)
  * Only the x86 loader's trampolines need rbx, so it is cheaper to walk again
  * when one turns up than to keep track in every quick step.
  */
-static noinline enum sfu_end walk_again(struct sfu_walker *w, u64 pc)
+static noinline enum sfu_end walk_for_rbx(struct sfu_walker *w, u64 pc)
 {
 	start(w, pc);
 	return step_to_end(w);
@@ -365,13 +187,13 @@ void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
 	start(&w, pc);
 	/* Each round stores a frame or ends the walk. */
 	do {
-		if (!w.sp_inexact && step_quickly(&w))
+		if (!w.sp_inexact && sfu_step_quickly(&w))
 			end = SFU_END_ROOT;
 		else
 			end = step_fully(&w);
 	} while (end == SFU_GO_ON);
 	if (unlikely(w.needs_rbx))
-		end = walk_again(&w, pc);
+		end = walk_for_rbx(&w, pc);
 	conclude(&w, end);
 }
 

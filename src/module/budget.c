@@ -3,6 +3,7 @@
 #include <linux/slab.h>
 
 #include "budget.h"
+#include "memo.h"
 #include "stats.h"
 
 /* SFrame takes about twice the room of its table, and building it more. */
@@ -61,13 +62,6 @@ static void release(void *memory)
 	kvfree(allocation_of(memory));
 }
 
-static u64 take_keys(u64 count)
-{
-	static atomic64_t next_key = ATOMIC64_INIT(1);
-
-	return atomic64_fetch_add(count, &next_key);
-}
-
 static void let_others_run(void)
 {
 	cond_resched();
@@ -78,7 +72,6 @@ enum sfu_error sfu_budget_build(const void *bytes, u64 size, u64 address,
 				struct sfu_table **table)
 {
 	static const struct sfu_allocator allocator = { allocate, release,
-							take_keys,
 							let_others_run };
 	const struct sfu_source source = { .data = bytes, .size = size };
 	struct sfu_sframe sframe;
@@ -108,19 +101,19 @@ static void charge(struct sfu_file *file, int sign)
 		pinned_bytes += bytes;
 }
 
-static const struct sfu_table *replace(struct sfu_file *file,
-				       const struct sfu_table *table)
+static void replace(struct sfu_file *file, const struct sfu_table *table)
 {
-	return rcu_replace_pointer(file->table, table,
-				   lockdep_is_held(&sfu_files_lock));
-}
+	const struct sfu_table *old = rcu_replace_pointer(
+		file->table, table, lockdep_is_held(&sfu_files_lock));
+	struct allocation *allocation;
 
-static void free_after_walks(const struct sfu_table *table)
-{
-	struct allocation *allocation = allocation_of(table);
-
-	if (table)
-		kvfree_rcu(allocation, rcu);
+	if (!old)
+		return;
+	/* Memos are made under a map, and maps hold their files. */
+	if (atomic_read(&file->users))
+		sfu_memos_forget();
+	allocation = allocation_of(old);
+	kvfree_rcu(allocation, rcu);
 }
 
 static void uncharge(struct sfu_file *file)
@@ -134,7 +127,7 @@ static void uncharge(struct sfu_file *file)
 void sfu_budget_drop(struct sfu_file *file)
 {
 	uncharge(file);
-	free_after_walks(replace(file, NULL));
+	replace(file, NULL);
 }
 
 static bool is_over_share(const struct sfu_file *file)
@@ -178,6 +171,9 @@ void sfu_budget_enforce(void)
 {
 	lockdep_assert_held(&sfu_files_lock);
 	evict_to_fit(NULL);
+	/* Only a lookup marks a file as used, which eviction may soon ask about. */
+	if (used_bytes > sfu_budget_total() / 2)
+		sfu_memos_forget();
 }
 
 bool sfu_budget_install(struct sfu_file *file, struct sfu_table *table,
@@ -201,7 +197,7 @@ bool sfu_budget_install(struct sfu_file *file, struct sfu_table *table,
 	file->source = source;
 	file->used_at = jiffies;
 	sfu_file_update_missing(file);
-	free_after_walks(replace(file, fits ? table : NULL));
+	replace(file, fits ? table : NULL);
 	if (!fits) {
 		release(table);
 		return false;

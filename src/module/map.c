@@ -7,6 +7,13 @@
 
 #define MAX_MAPPINGS 65536
 
+static atomic64_t last_serial ____cacheline_aligned;
+
+u64 sfu_map_last_serial(void)
+{
+	return atomic64_read(&last_serial);
+}
+
 static void free_map(struct rcu_head *rcu)
 {
 	struct sfu_map *map = container_of(rcu, struct sfu_map, rcu);
@@ -42,6 +49,7 @@ static struct sfu_map *allocate_map(size_t room)
 		return ERR_PTR(-ENOMEM);
 	}
 	refcount_set(&map->users, 1);
+	map->serial = atomic64_inc_return(&last_serial);
 	map->count = 0;
 	return map;
 }

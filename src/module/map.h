@@ -27,10 +27,15 @@ struct sfu_mapping {
 struct sfu_map {
 	struct rcu_head rcu;
 	refcount_t users;
+
+	/* Off the line that forks write, since walks read these. */
+	u64 serial ____cacheline_aligned; /* above 0, and no other map's */
 	u32 count;
-	/* Off the line that forks write, since every walk reads these. */
-	struct sfu_mapping mappings[] ____cacheline_aligned;
+	struct sfu_mapping mappings[];
 };
+
+/* Any context. */
+u64 sfu_map_last_serial(void);
 
 /* Any context. The first mapping that ends above @address, or the map's end. */
 static __always_inline const struct sfu_mapping *

@@ -55,10 +55,9 @@ static noinline void check_for_unknown_code(struct sfu_env *env, u64 pc)
 	sfu_track_attend(env->space);
 }
 
-static noinline void count_cut(const struct sfu_trace *trace)
+static noinline void count_cut(const struct sfu_map *map,
+			       const struct sfu_trace *trace)
 {
-	const struct sfu_space *space = sfu_space_find(current->mm);
-	const struct sfu_map *map = space ? sfu_dereference(space->map) : NULL;
 	u32 last = trace->nr_frames - 1;
 	const struct sfu_mapping *mapping =
 		map ? sfu_map_find(map, trace->frames[last] - !!last) : NULL;
@@ -69,38 +68,40 @@ static noinline void count_cut(const struct sfu_trace *trace)
 		sfu_count(cut_outside_files);
 }
 
-static __always_inline void walk(struct pt_regs *regs,
+static __always_inline void walk(struct sfu_env *env, struct pt_regs *regs,
 				 const struct sfu_place *from,
 				 struct sfu_trace *trace)
 {
 	u64 pc = instruction_pointer(regs);
-	struct sfu_env env SFU_UNINITIALISED;
 
 	pagefault_disable();
-	sfu_env_init(&env, regs);
 	if (from) {
-		sfu_walk_from(&env, from, trace);
-	} else if (unlikely(!env.space) && current->in_execve &&
+		sfu_walk_from(env, from, trace);
+	} else if (unlikely(!env->space) && current->in_execve &&
 		   user_stack_pointer(regs) != current->mm->start_stack) {
 		/* The registers are still those of the program that is gone. */
 		end_early(trace, 0, SFU_END_CHAIN);
 	} else if (likely(!current->utask) || leave_probe_slot(&pc, trace)) {
-		sfu_walk(&env, pc, trace);
+		sfu_walk(env, pc, trace);
 		if (unlikely(trace->end == SFU_END_BAD_ADDRESS))
-			check_for_unknown_code(&env, pc);
+			check_for_unknown_code(env, pc);
 	}
 	pagefault_enable();
 }
 
 void sfu_sample_now(struct pt_regs *regs, struct sfu_trace *trace)
 {
+	struct sfu_env env SFU_UNINITIALISED;
+
 	trace->fuel = FUEL_NOW;
 	rcu_read_lock_sched_notrace();
-	walk(regs, NULL, trace);
+	sfu_env_open(&env, regs);
+	walk(&env, regs, NULL, trace);
+	sfu_env_close(&env);
 	if (likely(trace->nr_frames)) {
 		sfu_count_walk(trace);
 		if (unlikely(trace->end > SFU_END_DEPTH))
-			count_cut(trace);
+			count_cut(env.map, trace);
 	}
 	rcu_read_unlock_sched_notrace();
 }
@@ -119,13 +120,18 @@ static bool fault_in(u64 address)
 void sfu_sample_patiently(struct pt_regs *regs, const struct sfu_place *from,
 			  struct sfu_trace *trace, unsigned long deadline)
 {
+	struct sfu_env env SFU_UNINITIALISED;
 	int table_waits = 0;
 	u64 fetched = 0;
 
 	for (;;) {
 		trace->fuel = FUEL_PATIENT;
 		rcu_read_lock();
-		walk(regs, from, trace);
+		preempt_disable();
+		sfu_env_open(&env, regs);
+		preempt_enable();
+		walk(&env, regs, from, trace);
+		sfu_env_close(&env);
 		rcu_read_unlock();
 		if (!sfu_trace_is_curable(trace) ||
 		    time_after(jiffies, deadline) ||

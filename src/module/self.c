@@ -32,13 +32,11 @@ static int track_caller(void)
 	return err;
 }
 
-static long walk_and_copy(const struct sfu_backtrace_request *request,
-			  struct pt_regs *regs, struct sfu_trace *trace)
+static long copy_frames(const struct sfu_backtrace_request *request,
+			const struct sfu_trace *trace)
 {
-	u32 count;
+	u32 count = trace->nr_frames - min(trace->nr_frames, request->skip);
 
-	sfu_sample_patiently(regs, NULL, trace, jiffies + PATIENCE);
-	count = trace->nr_frames - min(trace->nr_frames, request->skip);
 	if (count &&
 	    copy_to_user(u64_to_user_ptr(request->frames),
 			 trace->frames + request->skip, count * sizeof(u64)))
@@ -54,15 +52,17 @@ static noinline long walk_from(const struct sfu_backtrace_request *request,
 			     SFU_MAX_BACKTRACE);
 	u64 few[USUAL_DEPTH] SFU_UNINITIALISED;
 	struct sfu_trace trace = { few, sfu_min(wanted, USUAL_DEPTH) };
-	long result = walk_and_copy(request, regs, &trace);
+	long result;
 
+	sfu_sample_patiently(regs, NULL, &trace, jiffies + PATIENCE);
 	if (trace.end != SFU_END_DEPTH || wanted <= USUAL_DEPTH)
-		return result;
+		return copy_frames(request, &trace);
 	trace.max_frames = wanted;
 	trace.frames = kvmalloc_array(wanted, sizeof(u64), GFP_KERNEL);
 	if (!trace.frames)
 		return -ENOMEM;
-	result = walk_and_copy(request, regs, &trace);
+	sfu_sample_patiently(regs, NULL, &trace, jiffies + PATIENCE);
+	result = copy_frames(request, &trace);
 	kvfree(trace.frames);
 	return result;
 }

@@ -8,7 +8,9 @@
 
 #include <linux/uaccess.h>
 
+#include "compat/symbols.h"
 #include "jit.h"
+#include "memo.h"
 #include "track.h"
 
 struct sfu_env {
@@ -16,11 +18,13 @@ struct sfu_env {
 	struct sfu_space *space;
 	const struct sfu_map *map; /* NULL if nothing is known */
 	unsigned int nr_dirty;
+	struct sfu_cpu_memos *memos; /* NULL if this walk does without */
 	u64 address_mask;
 	u64 direct_end; /* words below this may be read; 0 if none may */
 };
 
-static __always_inline void sfu_env_init(struct sfu_env *env,
+/* With preemption off, which sfu_env_close() and the walk do not need. */
+static __always_inline void sfu_env_open(struct sfu_env *env,
 					 const struct pt_regs *regs)
 {
 	struct sfu_space *space = sfu_space_find(current->mm);
@@ -35,6 +39,14 @@ static __always_inline void sfu_env_init(struct sfu_env *env,
 	/* Before the map, since an update publishes it and then clears this. */
 	env->nr_dirty = smp_load_acquire(&space->nr_dirty);
 	env->map = sfu_dereference(space->map);
+	if (likely(env->map && !env->nr_dirty))
+		env->memos = sfu_memos_take();
+}
+
+static __always_inline void sfu_env_close(struct sfu_env *env)
+{
+	if (likely(env->memos))
+		sfu_memos_give_back(env->memos);
 }
 
 static __always_inline enum sfu_arch sfu_env_arch(const struct sfu_env *env)
@@ -52,30 +64,48 @@ static __always_inline u64 sfu_env_strip(const struct sfu_env *env, u64 address)
 	return sfu_strip_signature(address, env->address_mask);
 }
 
-/* Only used with a table, so under a space, which is outlived by the memos. */
-static __always_inline u64 *sfu_env_memos(const struct sfu_env *env)
+static __always_inline struct sfu_memos sfu_env_memos(const struct sfu_env *env)
 {
-	return raw_cpu_ptr(READ_ONCE(sfu_memos));
+	if (unlikely(!env->memos))
+		return (struct sfu_memos){};
+	return (struct sfu_memos){ env->memos->sets,
+				   env->memos->first_key + env->map->serial };
 }
 
 bool sfu_env_copy(struct sfu_env *env, u64 address, void *to, u32 size);
 
-static __always_inline u64 sfu_env_readable(const struct sfu_env *env)
+static __always_inline u64 sfu_env_read_limit(const struct sfu_env *env)
 {
 	return env->direct_end;
 }
 
-static __always_inline bool sfu_env_read_again(const struct sfu_env *env,
+static __always_inline void sfu_env_begin_reads(struct sfu_env *env)
+{
+	sfu_user_reads_begin();
+}
+
+static __always_inline void sfu_env_end_reads(struct sfu_env *env)
+{
+	user_access_end();
+}
+
+static __always_inline bool sfu_env_read_below(struct sfu_env *env, u64 limit,
 					       u64 address, u64 *word)
 {
-	return sfu_read_user_word((const u64 __user *)address, word);
+	return sfu_read_user_below(limit, address, word);
 }
 
 static __always_inline bool sfu_env_read(struct sfu_env *env, u64 address,
 					 u64 *word)
 {
-	return likely(address < env->direct_end) &&
-	       sfu_env_read_again(env, address, word);
+	bool done;
+
+	if (unlikely(address >= env->direct_end))
+		return false;
+	sfu_env_begin_reads(env);
+	done = sfu_env_read_below(env, env->direct_end, address, word);
+	sfu_env_end_reads(env);
+	return done;
 }
 
 void sfu_env_describe_missing(const struct sfu_file *file, u64 address,

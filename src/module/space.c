@@ -160,7 +160,7 @@ void sfu_space_mark_dirty(struct sfu_space *space, unsigned long start,
 	}
 	WRITE_ONCE(range->start, start);
 	WRITE_ONCE(range->end, end);
-	/* Pairs with the acquire in sfu_env_init(). */
+	/* Pairs with the acquire in sfu_env_open(). */
 	smp_store_release(&space->nr_dirty, range - space->dirty + 1);
 }
 

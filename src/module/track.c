@@ -7,14 +7,13 @@
 #include "compat/hook.h"
 #include "errand.h"
 #include "load.h"
+#include "memo.h"
 #include "text.h"
 #include "track.h"
 #include "wait.h"
 
 /* A process that keeps its mmap lock longer holds up nobody who waits. */
 #define PATIENCE (HZ / 4)
-
-u64 __percpu *sfu_memos __read_mostly;
 
 static LLIST_HEAD(listed); /* each holds its space and, by mmgrab(), its mm */
 static atomic_t nr_listed;
@@ -265,18 +264,15 @@ bool sfu_track_is_hooked(void)
 
 int sfu_track_hook(void)
 {
-	u64 __percpu *memos;
 	int err;
 
 	if (hooked)
 		return 0;
-	memos = __alloc_percpu(SFU_NR_MEMOS * sizeof(u64), SMP_CACHE_BYTES);
-	err = memos ? sfu_hooks_enable(hooks, ARRAY_SIZE(hooks)) : -ENOMEM;
+	err = sfu_memos_allocate() ?: sfu_hooks_enable(hooks, ARRAY_SIZE(hooks));
 	if (err) {
-		free_percpu(memos);
+		sfu_memos_free();
 		return err;
 	}
-	WRITE_ONCE(sfu_memos, memos);
 	WRITE_ONCE(hooked, true);
 	return 0;
 }
@@ -293,7 +289,7 @@ void sfu_track_unhook(void)
 	irq_work_sync(&attend_irq_work);
 	cancel_delayed_work_sync(&attend_work);
 	attend_listed(NULL);
-	free_percpu(sfu_memos);
+	sfu_memos_free();
 }
 
 void sfu_track_everyone(void)

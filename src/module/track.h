@@ -8,9 +8,6 @@
 
 #include "space.h"
 
-/* Each CPU's SFU_NR_MEMOS words, for as long as there can be spaces. */
-extern u64 __percpu *sfu_memos;
-
 /* Any context. @space->mm must be alive. */
 void sfu_track_attend(struct sfu_space *space);
 void sfu_track_saw_stranger(void);

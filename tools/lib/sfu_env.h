@@ -24,6 +24,9 @@ struct sfu_env {
 	size_t nr_probes;
 	const struct sfu_registration *registration;
 
+	/* Optional. Whoever changes the ranges must change the key. */
+	struct sfu_memos memos;
+
 	void *missed; /* the owner of the first range whose table was pending */
 };
 
@@ -62,17 +65,27 @@ static __always_inline bool sfu_env_read(struct sfu_env *env, u64 address,
 	return sfu_env_copy(env, address, word, sizeof(*word));
 }
 
-static inline u64 sfu_env_readable(const struct sfu_env *env)
+static inline u64 sfu_env_read_limit(const struct sfu_env *env)
 {
-	return env->window_size ? env->window_start + env->window_size - 7 : 0;
+	return U64_MAX;
 }
 
-static inline bool sfu_env_read_again(const struct sfu_env *env, u64 address,
-				      u64 *word)
+static inline void sfu_env_begin_reads(struct sfu_env *env)
 {
-	if (address < env->window_start)
+}
+
+static inline void sfu_env_end_reads(struct sfu_env *env)
+{
+}
+
+static __always_inline bool sfu_env_read_below(struct sfu_env *env, u64 limit,
+					       u64 address, u64 *word)
+{
+	u64 value;
+
+	if (!sfu_env_read(env, address, &value))
 		return false;
-	memcpy(word, env->window + (address - env->window_start), sizeof(*word));
+	*word = value;
 	return true;
 }
 
@@ -104,11 +117,9 @@ sfu_env_registration(const struct sfu_env *env, u64 address)
 	return only && address - only->start < only->size ? only : NULL;
 }
 
-static inline u64 *sfu_env_memos(struct sfu_env *env)
+static inline struct sfu_memos sfu_env_memos(const struct sfu_env *env)
 {
-	static u64 memos[SFU_NR_MEMOS];
-
-	return memos;
+	return env->memos;
 }
 
 static inline bool sfu_env_missed(struct sfu_env *env,

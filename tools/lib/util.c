@@ -45,14 +45,7 @@ void *reallocate(void *memory, size_t count, size_t size)
 	return or_exit(reallocarray(memory, count ?: 1, size));
 }
 
-static u64 take_keys(u64 count)
-{
-	static u64 next_key = 1;
-
-	return __atomic_fetch_add(&next_key, count, __ATOMIC_RELAXED);
-}
-
-const struct sfu_allocator heap_allocator = { allocate, free, take_keys };
+const struct sfu_allocator heap_allocator = { allocate, free };
 
 enum sfu_error build_table(const struct blob *bytes, u64 address,
 			   enum sfu_arch arch, const struct sfu_layout *layout,
