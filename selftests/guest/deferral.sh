@@ -54,6 +54,7 @@ in_nmi() {
 	rmmod sfu_test
 	read -r whole all < <(count_whole)
 	echo "$whole of $all whole, $(($(counter held_whole) - before)) by deferral" | note
+	status '.counters | with_entries(select(.key | test("held"))) | tostring' | note
 	expect "$all" -ge 45
 	expect "$whole" = "$all"
 	expect $(($(counter held_whole) - before)) "$2" "$3"

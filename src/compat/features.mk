@@ -31,6 +31,7 @@ sfu_features := \
 	$(call sfu_has,SFU_HAVE_GET_MTIME,inode_get_mtime\b,include/linux/fs.h) \
 	$(call sfu_has,SFU_HAVE_UNWIND_USER,struct unwind_stacktrace,\
 		include/linux/unwind_user_types.h) \
+	$(call sfu_has,SFU_HAVE_NMI_TASK_WORK,TWA_NMI_CURRENT,include/linux/task_work.h) \
 	$(call sfu_has,SFU_HAVE_AUPROBE,\*auprobe;,include/linux/uprobes.h) \
 	$(call sfu_has,SFU_HAVE_USER_WORKER,PF_USER_WORKER,include/linux/sched.h)
 

@@ -146,13 +146,31 @@ int __init sfu_symbols_init(void)
 	return 0;
 }
 
-int sfu_task_work_add(struct task_struct *task, struct callback_head *work)
+static int add_work(struct callback_head *work, enum task_work_notify_mode mode)
 {
 #ifdef SFU_HAVE_TASK_WORK_ADD
-	return task_work_add(task, work, TWA_RESUME);
+	return task_work_add(current, work, mode);
 #else
-	return CALL(task_work_add)(task, work, TWA_RESUME);
+	return CALL(task_work_add)(current, work, mode);
 #endif
+}
+
+int sfu_task_work_add(struct callback_head *work)
+{
+	int err;
+
+	if (!in_nmi())
+		return add_work(work, TWA_RESUME);
+#ifdef SFU_HAVE_NMI_TASK_WORK
+	err = add_work(work, TWA_NMI_CURRENT);
+#else
+	/* Before 6.11. Only KASAN's note of the caller takes a lock. */
+	err = IS_ENABLED(CONFIG_KASAN) ? -EINVAL : add_work(work, TWA_NONE);
+#endif
+	/* Some kernels leave this to an irq_work, which may find another task. */
+	if (!err)
+		set_thread_flag(TIF_NOTIFY_RESUME);
+	return err;
 }
 
 static bool is_same_work(struct callback_head *work, void *wanted)

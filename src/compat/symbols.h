@@ -10,7 +10,11 @@
 int sfu_symbols_init(void);
 unsigned long sfu_symbol_address(const char *name);
 
-int sfu_task_work_add(struct task_struct *task, struct callback_head *work);
+/*
+ * Any context. For the current task. An NMI returns to user mode without running
+ * any work, so its handler must also raise an interrupt.
+ */
+int sfu_task_work_add(struct callback_head *work);
 bool sfu_task_work_cancel(struct task_struct *task, struct callback_head *work);
 /* Takes back one of the current task's items that would call @function. */
 struct callback_head *sfu_task_work_take(task_work_func_t function);

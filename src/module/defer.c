@@ -31,7 +31,6 @@ struct slot {
 	struct callback_head work;
 	int state;
 	int cpu;
-	bool queued; /* as task_work */
 	bool from_nmi, nested, marks_leaf;
 	struct task_struct *task;
 	struct perf_event *event; /* the one that owns the ring */
@@ -115,7 +114,7 @@ static void free_slot(struct slot *slot)
 static void give_up(struct slot *slot)
 {
 	write_as_taken(slot);
-	if (!slot->queued || sfu_task_work_cancel(slot->task, &slot->work))
+	if (sfu_task_work_cancel(slot->task, &slot->work))
 		free_slot(slot);
 	else
 		smp_store_release(&slot->state, WRITTEN); /* see finish() */
@@ -200,14 +199,6 @@ static void finish(struct callback_head *work)
 	free_slot(slot);
 }
 
-static bool queue_finish(struct slot *slot)
-{
-	init_task_work(&slot->work, finish);
-	slot->queued = current == slot->task &&
-		       !sfu_task_work_add(current, &slot->work);
-	return slot->queued;
-}
-
 /* Returns the next deadline. */
 static ktime_t tend(struct shelf *shelf)
 {
@@ -217,10 +208,7 @@ static ktime_t tend(struct shelf *shelf)
 	for_each_slot(slot, shelf) {
 		if (READ_ONCE(slot->state) != HELD)
 			continue;
-		if (!slot->queued && !queue_finish(slot)) {
-			sfu_count(held_flushed);
-			give_up(slot);
-		} else if (slot->deadline <= now) {
+		if (slot->deadline <= now) {
 			sfu_count(held_expired);
 			give_up(slot);
 		} else {
@@ -348,7 +336,7 @@ static bool fill(struct slot *slot, struct perf_event *event,
 		slot->miss = *this_cpu_ptr(&sfu_last_nmi_miss);
 	slot->nested = atomic_read(finishing_count(false));
 	slot->marks_leaf = sfu_perf_adds_leaf_caller(event);
-	slot->queued = false;
+	init_task_work(&slot->work, finish);
 	slot->deadline = ktime_get_mono_fast_ns() +
 			 (u64)READ_ONCE(sfu_params.defer_ms) * NSEC_PER_MSEC;
 	return true;
@@ -370,13 +358,16 @@ static bool hold(struct shelf *shelf, struct perf_event *event,
 		return false;
 	}
 	if (!fill(slot, event, header, data, regs) ||
-	    (!in_nmi() && !queue_finish(slot))) {
+	    sfu_task_work_add(&slot->work)) {
 		free_slot(slot);
 		return false;
 	}
 	smp_store_release(&slot->state, HELD); /* after its contents */
 	sfu_count(samples_held);
-	/* We may be inside the timer code, so the timer is set from there. */
+	/*
+	 * We may be inside the timer code, so the timer is set from there. After
+	 * an NMI, that interrupt also takes the task to its work.
+	 */
 	irq_work_queue(&shelf->irq_work);
 	return true;
 }

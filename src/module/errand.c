@@ -58,7 +58,7 @@ static bool claim(struct errand *slot)
 	if (!try_module_get(THIS_MODULE))
 		return false;
 	init_task_work(&slot->work, run_errands);
-	if (sfu_task_work_add(current, &slot->work)) {
+	if (sfu_task_work_add(&slot->work)) {
 		module_put(THIS_MODULE);
 		return false;
 	}
