@@ -67,17 +67,15 @@ static __always_inline void make_rule(const struct cfi_cie *cie,
 				      const struct cfi_state *state,
 				      struct sfu_rule *rule)
 {
-	*rule = (struct sfu_rule){
-		.kind = SFU_RULE_FRAME,
-		.cfa = state->cfa.location,
-		.ra = state->ra,
-		.fp = is_cfa_itself(&state->fp) ? lost : state->fp,
-		.cfa_addend = state->cfa.addend,
-		.cfa_index = state->cfa.index,
-		.flags = (state->cfa.indexed ? SFU_RULE_INDEXED : 0) |
-			 (state->ra_signed ? SFU_RULE_SIGNED_RA : 0),
-		.rbx = rbx_note(&state->rbx),
-	};
+	rule->kind = SFU_RULE_FRAME;
+	rule->cfa = state->cfa.location;
+	rule->ra = state->ra;
+	rule->fp = is_cfa_itself(&state->fp) ? lost : state->fp;
+	rule->cfa_addend = state->cfa.addend;
+	rule->cfa_index = state->cfa.index;
+	rule->flags = (state->cfa.indexed ? SFU_RULE_INDEXED : 0) |
+		      (state->ra_signed ? SFU_RULE_SIGNED_RA : 0);
+	rule->rbx = rbx_note(&state->rbx);
 	if (unlikely(rule->ra.base == SFU_BASE_SAME) &&
 	    (cie->arch != SFU_ARM64 || cie->ra_column != SFU_ARM64_LR))
 		rule->ra = cie->ra_column < sfu_nr_registers(cie->arch) ?
@@ -116,7 +114,6 @@ static __always_inline void add_row(struct machine *m, u32 end)
 {
 	const struct cfi_state *state = &m->state;
 	struct cfi_state rebased;
-	struct sfu_rule rule;
 
 	if (unlikely(state->plt_push_end)) {
 		add_plt_entries(m, end);
@@ -129,8 +126,8 @@ static __always_inline void add_row(struct machine *m, u32 end)
 		use_sp_rule(&rebased);
 		state = &rebased;
 	}
-	make_rule(m->cie, state, &rule);
-	draft_add(m->draft, m->offset, &rule);
+	make_rule(m->cie, state, draft_begin_row(m->draft, m->offset));
+	draft_end_row(m->draft);
 	m->changed = false;
 }
 

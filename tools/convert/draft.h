@@ -23,16 +23,37 @@ static inline void draft_reset(struct draft *draft, u64 start, u32 size)
 	draft->rows.count = 0;
 }
 
-/* Rows come in order. A later one overrides one at the same offset. */
-static __always_inline void draft_add(struct draft *draft, u32 start,
-				      const struct sfu_rule *rule)
+/*
+ * Rows come in order. A later one overrides one at the same offset. Returns the
+ * rule to be filled in, before draft_end_row().
+ */
+static __always_inline struct sfu_rule *draft_begin_row(struct draft *draft,
+							u32 start)
 {
 	size_t count = draft->rows.count;
 
 	if (count && draft->rows.items[count - 1].start == start)
 		draft->rows.count = --count;
-	if (!count || !sfu_rule_equal(&draft->rows.items[count - 1].rule, rule))
-		vector_add(&draft->rows, (struct sfu_row){ start, *rule });
+	vector_reserve(&draft->rows, 1);
+	draft->rows.items[count].start = start;
+	return &draft->rows.items[count].rule;
+}
+
+static __always_inline void draft_end_row(struct draft *draft)
+{
+	const struct sfu_row *row = &draft->rows.items[draft->rows.count];
+
+	/* The offset settles it for most, without waiting for the other stores. */
+	if (!draft->rows.count || row->rule.cfa.offset != row[-1].rule.cfa.offset ||
+	    !sfu_rule_equal(&row->rule, &row[-1].rule))
+		draft->rows.count++;
+}
+
+static __always_inline void draft_add(struct draft *draft, u32 start,
+				      const struct sfu_rule *rule)
+{
+	*draft_begin_row(draft, start) = *rule;
+	draft_end_row(draft);
 }
 
 static inline u32 draft_row_end(const struct draft *draft, size_t index)

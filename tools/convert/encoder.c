@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,6 +26,14 @@ static __always_inline u8 *put(u8 *to, u64 value, u32 size)
 		value >>= 8;
 	}
 	return to;
+}
+
+/* Without a branch on the width. There must be room for four bytes. */
+static __always_inline u8 *put_coded(u8 *to, u32 value, u32 width)
+{
+	value = htole32(value);
+	memcpy(to, &value, sizeof(value));
+	return to + (1 << width);
 }
 
 /* 0, 1 or 2, for a field of 1, 2 or 4 bytes. */
@@ -138,7 +147,7 @@ static __always_inline u8 *put_rule(u8 *to, enum sfu_arch arch,
 	*to++ = info | words.count << SFRAME_ROW_COUNT_SHIFT |
 		width << SFRAME_ROW_WIDTH_SHIFT;
 	for (i = 0; i < words.count; i++)
-		to = put(to, words.values[i], 1 << width);
+		to = put_coded(to, words.values[i], width);
 	return to;
 }
 
@@ -191,7 +200,7 @@ static void add_piece(struct encoder *encoder, const struct draft *draft,
 	for (i = 0; i < count && !sigreturn; i++) {
 		if (encoder->strict && i && !differs_beyond_rbx(&rows[i]))
 			continue;
-		to = put(to, rows[i].start - rows->start, 1 << width);
+		to = put_coded(to, rows[i].start - rows->start, width);
 		to = put_rule(to, encoder->arch, &rows[i].rule, type);
 		written++;
 	}
@@ -233,23 +242,13 @@ void encoder_add(struct encoder *encoder, const struct draft *draft)
 	}
 }
 
-static int compare_entries(const void *a, const void *b)
+/* Merges the @count entries after the @old ones into them. */
+static void merge(struct encoder_entry *items, size_t old, size_t count)
 {
-	const struct encoder_entry *left = a, *right = b;
-
-	if (left->start != right->start)
-		return left->start < right->start ? -1 : 1;
-	return left->data < right->data ? -1 : 1;
-}
-
-/* Merges the @count entries after the sealed ones into them. */
-static void merge(struct encoder *encoder, size_t count)
-{
-	struct encoder_entry *items = encoder->index.items, *added;
-	size_t old = encoder->nr_sealed;
-
-	added = memcpy(reallocate(NULL, count, sizeof(*added)), items + old,
+	struct encoder_entry *added =
+		memcpy(reallocate(NULL, count, sizeof(*added)), items + old,
 		       count * sizeof(*added));
+
 	while (count) {
 		if (old && items[old - 1].start > added[count - 1].start) {
 			items[old + count - 1] = items[old - 1];
@@ -262,6 +261,19 @@ static void merge(struct encoder *encoder, size_t count)
 	free(added);
 }
 
+/* Stable, and quicker than qsort() on entries that are nearly in order. */
+static void sort(struct encoder_entry *items, size_t count)
+{
+	size_t half = count / 2;
+
+	if (!half)
+		return;
+	sort(items, half);
+	sort(items + half, count - half);
+	if (items[half - 1].start > items[half].start)
+		merge(items, half, count - half);
+}
+
 size_t encoder_seal(struct encoder *encoder)
 {
 	size_t i, kept = 1, count = encoder->index.count - encoder->nr_sealed;
@@ -270,13 +282,13 @@ size_t encoder_seal(struct encoder *encoder)
 	if (!count)
 		return 0;
 	added = encoder->index.items + encoder->nr_sealed;
-	qsort(added, count, sizeof(*added), compare_entries);
+	sort(added, count);
 	for (i = 1; i < count; i++)
 		if (added[i].start - added[kept - 1].start >=
 		    added[kept - 1].size)
 			added[kept++] = added[i];
 	if (encoder->nr_sealed)
-		merge(encoder, kept);
+		merge(encoder->index.items, encoder->nr_sealed, kept);
 	encoder->nr_sealed += kept;
 	encoder->index.count = encoder->nr_sealed;
 	return kept;

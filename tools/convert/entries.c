@@ -22,17 +22,21 @@ static bool peek_word(struct image *image, u64 address, u64 *word)
 static void add_relocated(struct image *image, const struct array *array,
 			  struct flow *flow)
 {
+	u64 left = array->size / sizeof(u64);
 	u64 table, size, at, where, addend;
 
 	if (!image_dynamic_tag(image, DT_RELA, &table) ||
 	    !image_dynamic_tag(image, DT_RELASZ, &size))
 		return;
-	for (at = 0; at < size && peek_word(image, table + at, &where);
-	     at += sizeof(Elf64_Rela))
-		if (where - array->address < array->size &&
-		    peek_word(image, table + at + offsetof(Elf64_Rela, r_addend),
+	for (at = 0; left && at < size && peek_word(image, table + at, &where);
+	     at += sizeof(Elf64_Rela)) {
+		if (where - array->address >= array->size)
+			continue;
+		left--;
+		if (peek_word(image, table + at + offsetof(Elf64_Rela, r_addend),
 			      &addend))
 			flow_add_entry(flow, addend);
+	}
 }
 
 static void add_array(struct image *image, const char *name, s64 tag,

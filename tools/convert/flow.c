@@ -30,6 +30,7 @@ struct flow {
 	struct image *image;
 	struct encoder *encoder;
 	u32 steps;
+	u64 gap_start, gap_end; /* seen last between the sealed functions */
 	void *entries, *claimed; /* search trees of nodes */
 	VECTOR(u64) waiting;
 	struct noreturn_finder noreturn;
@@ -105,10 +106,16 @@ static void insert(void **tree, const struct node *node)
 
 static const struct encoder_entry *function_at(struct flow *flow, u64 address)
 {
-	const struct encoder_entry *entry =
-		encoder_search(flow->encoder, address);
+	const struct encoder_entry *entry;
 
-	return entry && entry->start <= address ? entry : NULL;
+	if (address >= flow->gap_start && address < flow->gap_end)
+		return NULL;
+	entry = encoder_search(flow->encoder, address);
+	if (entry && entry->start <= address)
+		return entry;
+	flow->gap_start = address;
+	flow->gap_end = entry ? entry->start : U64_MAX;
+	return NULL;
 }
 
 static bool is_free(struct flow *flow, u64 address)

@@ -10,6 +10,8 @@
 #define MAX_DYNAMIC_TAGS 4096
 #define SYMBOLS_PER_READ 1024
 
+#define FIRST_LOOK 256
+
 bool image_read(struct image *image, u64 offset, void *to, size_t size)
 {
 	if (offset > image->size || size > image->size - offset)
@@ -176,6 +178,9 @@ const u8 *image_peek(struct image *image, u64 address, u32 *size)
 	*size = sfu_min(*size, left);
 	if (at < image->window_size && *size <= image->window_size - at)
 		return image->window + at;
+	/* A look somewhere new is mostly a short one. */
+	if (at > image->window_size + FIRST_LOOK)
+		left = sfu_min(left, sfu_max(*size, FIRST_LOOK));
 	image->window_address = address;
 	image->window_size = 0;
 	if (!image_read(image, segment->offset + (address - segment->address),
