@@ -66,8 +66,8 @@ static void map_new_code(void)
 	static int fd, turn;
 
 	fd = fd ?: open("/usr/bin/true", O_RDONLY);
-	code = mmap(code, 1, PROT_EXEC, MAP_PRIVATE | (code ? MAP_FIXED : 0), fd,
-		    turn++ % 2 * getpagesize());
+	code = mmap(code, 1, PROT_EXEC, MAP_PRIVATE | (code ? MAP_FIXED : 0),
+		    fd, turn++ % 2 * getpagesize());
 	if (code == MAP_FAILED)
 		err(1, "mmap");
 }

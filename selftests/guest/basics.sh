@@ -16,6 +16,35 @@ native_alone() {
 	status_is .daemon false
 }
 
+same_addresses() {
+	# shellcheck disable=SC2016 # for the inner shell
+	stack_is "$chain $start.$chain $start" taskset -c 0 setarch -R \
+		sh -c '"$0"; "$1"' "$programs"/twin-{a,wide}
+	expect "$(frames ip | grep -v ffff............ | sort | uniq -u)" = ""
+}
+
+# A remembered step must go with its table.
+table_withdrawn() {
+	local program=$programs/chain-static pid
+
+	load_patient defer_ms=0 always_on=1
+	sframectl convert "$program" -o table
+	sframectl load "$program" table
+	mkfifo bytes
+	taskset -c 0 "$program" input <bytes &
+	pid=$!
+	exec 3>bytes
+	# shellcheck disable=SC2016 # for the inner shell
+	record -e "$traced" -g -p "$pid" -- sh -c 'walk() {
+			echo >&3
+			until sframectl status --json | jq -e ".counters.walks >= $1"; do :; done
+		}
+		walk 1; sframectl load --remove "$0"; walk 2' "$program" >/dev/null
+	exec 3>&-
+	expect "$(stacks)" "~" "^$chain [^ ]+ [^ ]+ _start.leaf"
+	status_is .ends.root 1
+}
+
 stock_is_cut() {
 	unload
 	expect "$(stack_of "$programs/chain-sframe" | grep -c "^$chain")" = 0
@@ -163,8 +192,10 @@ check "after fork" stack_is "$chain $start" "$programs/chain" fork
 check "after exec" stack_is "$chain $start" "$programs/chain" exec
 check "after dlopen" stack_is "leaf middle plugin_inner plugin_entry main $start" \
 	"$programs/chain" dlopen "$programs/libplugin.so"
+check "two programs with the same addresses" same_addresses
 check "the device needs privilege" needs_privilege
 check "there is one daemon at most" one_daemon
+check "a table is withdrawn from a running program" table_withdrawn
 check "the tools say when the module is missing" without_module
 check "a hook that is owned stops the load" hook_is_owned
 check "so does a hook that is missing" function_is_missing copy_vma "cannot hook copy_vmX"

@@ -142,7 +142,8 @@ real_time_never_waits() {
 budget_holds() {
 	load table_budget_mb=1 defer_ms=0
 	start_daemon
-	record -e cpu-clock -g -- python3 -c 'import ssl, sqlite3, decimal, ctypes, lzma'
+	record -e cpu-clock -g -- python3 -c 'import ssl, sqlite3, decimal, ctypes, lzma, sys
+ctypes.CDLL(sys.argv[1])' "$programs/libtenth.so"
 	expect "$(counter tables_evicted)" -ge 1
 	expect "$(counter table_bytes)" -le 1048576
 	expect "$(sframectl tables --json | jq '[.tables[].bytes] | add')" -le 1048576

@@ -8,6 +8,10 @@
 
 #include "marks.h"
 
+#ifndef MIDDLE_SIZE
+#define MIDDLE_SIZE 1000
+#endif
+
 static int sleeps, spins;
 
 static KEEP void leaf(void)
@@ -25,7 +29,7 @@ static KEEP void leaf(void)
 
 static KEEP void middle(void)
 {
-	char buffer[1000];
+	char buffer[MIDDLE_SIZE];
 
 	USE(buffer);
 	leaf();

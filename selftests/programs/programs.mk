@@ -137,6 +137,8 @@ $(call compiled,libtenth.so,huge.S,-shared -nostdlib -DFUNCTIONS=2000)
 claim := -Wl,--build-id=0x0123456789abcdef
 $(call compiled,twin-a,chain.c,$(claim))
 $(call compiled,twin-b,chain.c,$(claim) -O1 -fstack-protector-all)
+# The addresses of twin-a, and another frame.
+$(call compiled,twin-wide,chain.c,$(claim) -DMIDDLE_SIZE=2000)
 
 $(foreach name,greedy silent storm,$(call compiled,$(name),$(name).c))
 $(call compiled,cold,cold.c,-Wl$(,)-z$(,)now)

@@ -89,6 +89,20 @@ TEST(root_and_depth)
 	EXPECT_WALK(s, "depth", ON_SP, ON_SP + 16);
 }
 
+TEST(memos_hold_only_under_their_key)
+{
+	struct scene *s = set_scene(SFU_X86_64);
+
+	s->stack[1] = ROOT + 5;
+	EXPECT_WALK(s, "root", ON_SP, ROOT + 5);
+	/* Other code takes its place, which goes unseen until the key changes. */
+	s->ranges[0].bias = ON_SP - ROOT;
+	EXPECT_WALK(s, "root", ON_SP, ROOT + 5);
+	/* This key has the same sets. */
+	s->env.memos.key += 1ull << 32;
+	EXPECT_WALK(s, "root", ON_SP);
+}
+
 TEST(bad_return_addresses_are_not_reported)
 {
 	struct scene *s = set_scene(SFU_X86_64);

@@ -23,8 +23,9 @@ static __always_inline bool is_memo_of(const struct sfu_memo *memo, u64 pc,
 }
 
 /* Returns the memo that it has made in @set, or NULL if @pc has no table. */
-static noinline const struct sfu_memo *
-learn(struct sfu_walker *w, struct sfu_memo_set *set, u64 pc, u64 key)
+static noinline const struct sfu_memo *learn(struct sfu_walker *w,
+					     struct sfu_memo_set *set, u64 pc,
+					     u64 key)
 {
 	struct sfu_memo *memo = &set->memos[0];
 	const struct sfu_table *table;

@@ -103,8 +103,9 @@ static void charge(struct sfu_file *file, int sign)
 
 static void replace(struct sfu_file *file, const struct sfu_table *table)
 {
-	const struct sfu_table *old = rcu_replace_pointer(
-		file->table, table, lockdep_is_held(&sfu_files_lock));
+	const struct sfu_table *old =
+		rcu_replace_pointer(file->table, table,
+				    lockdep_is_held(&sfu_files_lock));
 	struct allocation *allocation;
 
 	if (!old)

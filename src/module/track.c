@@ -268,7 +268,8 @@ int sfu_track_hook(void)
 
 	if (hooked)
 		return 0;
-	err = sfu_memos_allocate() ?: sfu_hooks_enable(hooks, ARRAY_SIZE(hooks));
+	err = sfu_memos_allocate() ?:
+				     sfu_hooks_enable(hooks, ARRAY_SIZE(hooks));
 	if (err) {
 		sfu_memos_free();
 		return err;

@@ -44,7 +44,8 @@ static __always_inline void draft_end_row(struct draft *draft)
 	const struct sfu_row *row = &draft->rows.items[draft->rows.count];
 
 	/* The offset settles it for most, without waiting for the other stores. */
-	if (!draft->rows.count || row->rule.cfa.offset != row[-1].rule.cfa.offset ||
+	if (!draft->rows.count ||
+	    row->rule.cfa.offset != row[-1].rule.cfa.offset ||
 	    !sfu_rule_equal(&row->rule, &row[-1].rule))
 		draft->rows.count++;
 }
