@@ -144,7 +144,7 @@ budget_share() {
 	load always_on=1 table_budget_mb=8
 	start_daemon
 	install -o 1001 "$programs/libtenth.so" modest.so
-	for copy in 1 2 3 4 5 6 7 8 9; do
+	for copy in {a..l}; do
 		install -o 1000 "$programs/libtenth.so" "greedy-$copy.so"
 	done
 	greedy 1001 map modest.so
