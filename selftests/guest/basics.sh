@@ -18,9 +18,11 @@ native_alone() {
 
 same_addresses() {
 	# shellcheck disable=SC2016 # for the inner shell
-	stack_is "$chain $start.$chain $start" taskset -c 0 setarch -R \
+	record -e "$traced" -g -- taskset -c 0 setarch -R \
 		sh -c '"$0"; "$1"' "$programs"/twin-{a,wide}
-	expect "$(frames ip | grep -v ffff............ | sort | uniq -u)" = ""
+	# The first stack is the shell's.
+	expect "$(stacks | tail -n 2)" "~" "^$chain $start.$chain $start\$"
+	expect "$(frames ip,sym | grep -wE "${chain// /|}" | sort | uniq -u)" = ""
 }
 
 # A remembered step must go with its table.
@@ -30,10 +32,10 @@ table_withdrawn() {
 	load_patient defer_ms=0 always_on=1
 	sframectl convert "$program" -o table
 	sframectl load "$program" table
-	mkfifo bytes
-	taskset -c 0 "$program" input <bytes &
+	mkfifo turns
+	taskset -c 0 "$program" input <turns &
 	pid=$!
-	exec 3>bytes
+	exec 3>turns
 	# shellcheck disable=SC2016 # for the inner shell
 	record -e "$traced" -g -p "$pid" -- sh -c 'walk() {
 			echo >&3

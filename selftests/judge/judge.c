@@ -10,6 +10,7 @@
  *   -c    excuse instructions whose own CFI is wrong
  */
 #include <err.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -64,11 +65,15 @@ static void ask_kernel(struct thread *thread, struct stack *stack)
 {
 	static struct sample sample;
 	bool any = false;
+	u64 switches;
 
 	while (sampler_next(&thread->sampler, &sample))
 		any = true;
+	/* If perf has counted none, the fault is not in the sampling path. */
+	if (!any && read(thread->sampler.fd, &switches, sizeof(switches)) > 0)
+		warnx("perf has counted %" PRIu64 " switches", switches);
 	if (!any)
-		errx(1, "no sample for a step");
+		errx(1, "no sample for step %" PRIu64, verdict_steps());
 	stack->count = sample.stack.count;
 	memcpy(stack->frames, sample.stack.frames, stack->count * sizeof(u64));
 }
