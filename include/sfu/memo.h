@@ -9,23 +9,19 @@
 
 #include <sfu/table.h>
 
-#define SFU_NR_MEMO_SETS 1024
+/* In two banks. A new memo goes in the first, and moves on to the second. */
+#define SFU_NR_MEMOS 2048
 
 struct sfu_memo {
 	u64 pc; /* the step is that of the byte before it */
 	u64 key; /* never 0, once it is filled */
 	struct sfu_step step;
-	u64 padding;
+	u64 padding; /* so that none spans two cache lines */
 };
 
-/* One cache line. The first memo is the newer. */
-struct sfu_memo_set {
-	struct sfu_memo memos[2];
-};
-
-/* One walk at a time may use the sets. */
+/* One walk at a time may use the slots. With none, it takes only full steps. */
 struct sfu_memos {
-	struct sfu_memo_set *sets; /* SFU_NR_MEMO_SETS, zero at first; or NULL */
+	struct sfu_memo *slots; /* SFU_NR_MEMOS, zero at first */
 	u64 key;
 };
 

@@ -94,7 +94,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	};
 	struct sfu_registration registration = { 0, CODE_SIZE, TABLE,
 						 0, DIRECTORY, 12 };
-	static struct sfu_memo_set sets[SFU_NR_MEMO_SETS];
+	static struct sfu_memo slots[SFU_NR_MEMOS];
 	static u64 key;
 	struct sfu_probed_return probe;
 	struct sfu_table *table = NULL;
@@ -129,9 +129,9 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 						      SFU_END_NO_TABLE;
 	registration.sframe_size = sframe.size;
 	env.registration = scene.options & REGISTERED ? &registration : NULL;
-	/* Memos change nothing: neither other inputs' nor this one's. */
+	/* Quick steps equal full ones, whatever memos are left from before. */
 	plain = walk(&env);
-	env.memos = (struct sfu_memos){ sets, ++key };
+	env.memos = (struct sfu_memos){ slots, ++key };
 	for (i = 0; i < 2; i++)
 		assert(walk(&env) == plain);
 	free(table);

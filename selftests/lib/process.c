@@ -90,10 +90,10 @@ static void add_range(void *context, const struct mapping *mapping)
 
 struct sfu_memos fresh_memos(void)
 {
-	static _Alignas(64) struct sfu_memo_set sets[SFU_NR_MEMO_SETS];
+	static _Alignas(64) struct sfu_memo slots[SFU_NR_MEMOS];
 	static u64 last_key;
 
-	return (struct sfu_memos){ sets, ++last_key };
+	return (struct sfu_memos){ slots, ++last_key };
 }
 
 void process_scan(struct process *process, pid_t pid, bool with_tables)

@@ -5,15 +5,19 @@
 
 #include "walker.h"
 
-#define SET_SIZE sizeof(struct sfu_memo_set)
+#define BANK_SIZE (SFU_NR_MEMOS / 2 * sizeof(struct sfu_memo))
+#define SLOT_MASK (BANK_SIZE - sizeof(struct sfu_memo))
 
-/* By the key too, since processes can have code at the same address. */
-static __always_inline struct sfu_memo_set *set_of(struct sfu_memos memos,
-						   u32 mask, u64 pc)
+/*
+ * By the key too, since processes can have code at the same address. Each @bank
+ * has its own hash, so that rivals for one slot rarely are for both.
+ */
+static __always_inline struct sfu_memo *slot_of(struct sfu_memo *slots, u64 pc,
+						u64 key, int bank)
 {
-	u32 hash = (u32)(pc + memos.key) * 0x9e3779b1u;
+	u32 hash = (u32)(pc + key) * (bank ? 0x85ebca6bu : 0x9e3779b1u);
 
-	return (void *)memos.sets + (hash >> 16 & mask);
+	return (void *)slots + bank * BANK_SIZE + (hash >> 17 & SLOT_MASK);
 }
 
 static __always_inline bool is_memo_of(const struct sfu_memo *memo, u64 pc,
@@ -22,12 +26,12 @@ static __always_inline bool is_memo_of(const struct sfu_memo *memo, u64 pc,
 	return likely(memo->pc == pc) && likely(memo->key == key);
 }
 
-/* Returns the memo that it has made in @set, or NULL if @pc has no table. */
+/* Returns the memo that it has made, or NULL if @pc has no table. */
 static noinline const struct sfu_memo *learn(struct sfu_walker *w,
-					     struct sfu_memo_set *set, u64 pc,
+					     struct sfu_memo *slots, u64 pc,
 					     u64 key)
 {
-	struct sfu_memo *memo = &set->memos[0];
+	struct sfu_memo *memo = slot_of(slots, pc, key, 0);
 	const struct sfu_table *table;
 	u64 offset;
 
@@ -39,9 +43,9 @@ static noinline const struct sfu_memo *learn(struct sfu_walker *w,
 		return NULL;
 	/* Code is interrupted anywhere, which must not push all callers out. */
 	if (pc - 1 == w->pc && memo->key == key)
-		memo++;
+		memo = slot_of(slots, pc, key, 1);
 	else
-		memo[1] = memo[0];
+		*slot_of(slots, memo->pc, memo->key, 1) = *memo;
 	memo->pc = pc;
 	memo->key = key;
 	memo->step = *sfu_table_step(table, offset);
@@ -60,31 +64,26 @@ static __always_inline bool sfu_step_quickly(struct sfu_walker *w)
 	u64 *const first = trace->frames + trace->nr_frames, *next = first;
 	u64 *const last = trace->frames + trace->max_frames;
 	u64 pc = w->pc + w->pc_exact, sp = w->sp, cfa, ra;
-	u32 mask = (SFU_NR_MEMO_SETS - 1) * SET_SIZE;
 	struct sfu_memos memos = sfu_env_memos(env);
-	struct sfu_memo_set spare SFU_UNINITIALISED;
 	const u64 limit = sfu_env_read_limit(env);
 	bool outermost = false;
 
-	if (unlikely(!memos.sets)) {
-		spare = (struct sfu_memo_set){};
-		memos = (struct sfu_memos){ &spare, 1 };
-		mask = 0;
-	}
-	if (next >= last || !limit)
+	if (next >= last || !limit || !memos.slots)
 		return false;
 	sfu_env_begin_reads(env);
 	do {
-		struct sfu_memo_set *set = set_of(memos, mask, pc);
-		const struct sfu_memo *memo = set->memos;
+		const struct sfu_memo *memo =
+			slot_of(memos.slots, pc, memos.key, 0);
 
-		if (!is_memo_of(memo, pc, memos.key) &&
-		    !is_memo_of(++memo, pc, memos.key)) {
-			sfu_env_end_reads(env);
-			memo = learn(w, set, pc, memos.key);
-			sfu_env_begin_reads(env);
-			if (!memo)
-				break;
+		if (!is_memo_of(memo, pc, memos.key)) {
+			memo = slot_of(memos.slots, pc, memos.key, 1);
+			if (!is_memo_of(memo, pc, memos.key)) {
+				sfu_env_end_reads(env);
+				memo = learn(w, memos.slots, pc, memos.key);
+				sfu_env_begin_reads(env);
+				if (!memo)
+					break;
+			}
 		}
 		cfa = sp + memo->step.cfa;
 		if (unlikely(memo->step.kind != SFU_STEP_SP)) {

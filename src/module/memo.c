@@ -13,10 +13,10 @@ int sfu_memos_allocate(void)
 	for_each_possible_cpu(cpu) {
 		struct sfu_cpu_memos *memos = per_cpu_ptr(&sfu_cpu_memos, cpu);
 
-		memos->sets =
-			kvzalloc_node(SFU_NR_MEMO_SETS * sizeof(*memos->sets),
+		memos->slots =
+			kvzalloc_node(SFU_NR_MEMOS * sizeof(*memos->slots),
 				      GFP_KERNEL, cpu_to_node(cpu));
-		if (!memos->sets) {
+		if (!memos->slots) {
 			sfu_memos_free();
 			return -ENOMEM;
 		}
@@ -29,7 +29,7 @@ void sfu_memos_free(void)
 	int cpu;
 
 	for_each_possible_cpu(cpu) {
-		kvfree(per_cpu(sfu_cpu_memos, cpu).sets);
-		per_cpu(sfu_cpu_memos, cpu).sets = NULL;
+		kvfree(per_cpu(sfu_cpu_memos, cpu).slots);
+		per_cpu(sfu_cpu_memos, cpu).slots = NULL;
 	}
 }

@@ -10,7 +10,7 @@
 #include "map.h"
 
 struct sfu_cpu_memos {
-	struct sfu_memo_set *sets;
+	struct sfu_memo *slots;
 	u64 first_key; /* a map's key is this plus its serial */
 	unsigned long generation; /* that first_key is for */
 	bool in_use;
@@ -43,7 +43,7 @@ static __always_inline struct sfu_cpu_memos *sfu_memos_take(void)
 
 static __always_inline void sfu_memos_give_back(struct sfu_cpu_memos *memos)
 {
-	/* After the walk's last use of the sets. */
+	/* After the walk's last use of the slots. */
 	smp_store_release(&memos->in_use, false);
 }
 

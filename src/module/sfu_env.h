@@ -68,7 +68,7 @@ static __always_inline struct sfu_memos sfu_env_memos(const struct sfu_env *env)
 {
 	if (unlikely(!env->memos))
 		return (struct sfu_memos){};
-	return (struct sfu_memos){ env->memos->sets,
+	return (struct sfu_memos){ env->memos->slots,
 				   env->memos->first_key + env->map->serial };
 }
 
