@@ -10,7 +10,7 @@
  * sfu_env_register(env, reg)      a register of the interrupted code
  * sfu_env_strip(env, address)     the address without a signature
  * sfu_env_read(env, at, &word)    read a word of the stack
- * sfu_env_read_limit(env)         0, or else the stack may be read as follows:
+ * sfu_env_read_limit(env)         under 2^63. The stack below it may be read so:
  * sfu_env_begin_reads(env), sfu_env_end_reads(env)   with no call in between,
  * sfu_env_read_below(env, limit, at, &word)          and this for each word
  * sfu_env_copy(env, at, to, size) read code or an in-place table

@@ -98,7 +98,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	static u64 key;
 	struct sfu_probed_return probe;
 	struct sfu_table *table = NULL;
-	u64 window[64], plain;
+	u64 window[64], plain, quick;
 	struct sfu_env env = { .window = (u8 *)window,
 			       STACK,
 			       sizeof(window),
@@ -132,8 +132,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	/* Quick steps equal full ones, whatever memos are left from before. */
 	plain = walk(&env);
 	env.memos = (struct sfu_memos){ slots, ++key };
-	for (i = 0; i < 2; i++)
-		assert(walk(&env) == plain);
+	quick = walk(&env);
+	assert(walk(&env) == quick);
+	/* Walking again for rbx takes more fuel, and sees later epochs. */
+	assert(quick == plain || env.registration);
 	free(table);
 	return 0;
 }

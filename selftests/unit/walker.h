@@ -98,9 +98,23 @@ TEST(memos_hold_only_under_their_key)
 	/* Other code takes its place, which goes unseen until the key changes. */
 	s->ranges[0].bias = ON_SP - ROOT;
 	EXPECT_WALK(s, "root", ON_SP, ROOT + 5);
-	/* This key has the same sets. */
+	/* This key has the same slots. */
 	s->env.memos.key += 1ull << 32;
 	EXPECT_WALK(s, "root", ON_SP);
+}
+
+TEST(the_stack_does_not_wrap_around)
+{
+	struct scene *s = set_scene(SFU_X86_64);
+
+	s->env.window_start = -32;
+	s->stack[2] = ON_SP + 1;
+	s->stack[4] = ROOT + 5;
+	s->env.registers[SFU_X86_RSP] = -8;
+	EXPECT_WALK(s, "no_progress", ON_SP);
+	s->env.registers[SFU_X86_RSP] = STACK;
+	s->env.registers[SFU_X86_RBP] = -24;
+	EXPECT_WALK(s, "no_progress", ON_FP, ON_SP + 1);
 }
 
 TEST(bad_return_addresses_are_not_reported)

@@ -68,7 +68,8 @@ static __always_inline bool sfu_step_quickly(struct sfu_walker *w)
 	const u64 limit = sfu_env_read_limit(env);
 	bool outermost = false;
 
-	if (next >= last || !limit || !memos.slots)
+	/* The limit keeps sp far from wrapping, as does the signed test below. */
+	if (next >= last || sp >= limit || !memos.slots)
 		return false;
 	sfu_env_begin_reads(env);
 	do {
@@ -94,7 +95,7 @@ static __always_inline bool sfu_step_quickly(struct sfu_walker *w)
 					break;
 				w->fp_slot = 0;
 				cfa = w->fp + memo->step.cfa;
-				if (unlikely(cfa <= sp))
+				if (unlikely((s64)cfa <= (s64)sp))
 					break;
 			} else if (memo->step.kind == SFU_STEP_LEAF &&
 				   sfu_env_arch(env) == SFU_ARM64 &&

@@ -67,7 +67,7 @@ static __always_inline bool sfu_env_read(struct sfu_env *env, u64 address,
 
 static inline u64 sfu_env_read_limit(const struct sfu_env *env)
 {
-	return U64_MAX;
+	return U64_MAX / 2;
 }
 
 static inline void sfu_env_begin_reads(struct sfu_env *env)
