@@ -77,8 +77,13 @@ unmounts() {
 	signal_daemon CONT
 }
 
-worker() {
-	pgrep -P "$(cat sframed.pid)"
+# worker_of FILE: others are at work on the programs that this test runs.
+worker_of() {
+	local pid
+
+	for pid in $(pgrep -P "$(cat sframed.pid)"); do
+		[[ $(readlink "/proc/$pid"/fd/*) != *"/$1"* ]] || echo "$pid"
+	done | grep .
 }
 
 reason_is() {
@@ -105,9 +110,8 @@ stalled_workers() {
 	start_daemon --timeout 15
 	mount_silent
 	greedy 1000 map silent/1
-	eventually status_is .counters.tables_pending 1
-	eventually worker
-	pid=$(worker)
+	eventually worker_of silent/1
+	pid=$(worker_of silent/1)
 	eventually grep -q '^Seccomp:.2' "/proc/$pid/status"
 	expect "$(grep -E '^(Uid|CapPrm|NoNewPrivs)' "/proc/$pid/status" | xargs)" = \
 		"Uid: 65534 65534 65534 65534 CapPrm: 0000000000000000 NoNewPrivs: 1"
