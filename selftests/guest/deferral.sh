@@ -24,9 +24,8 @@ cold_pages() {
 	set_parameter defer_ms 0
 	record -g -e "$traced" -- "$programs/cold" "$1" 50
 	set_parameter defer_ms 100
-	# Reclaim may pass over a page that was only just used.
-	expect "$(count_whole)" "~" "^[0-9] 50\$"
-	counts "50 50" 40 -e "$traced" -- "$programs/cold" "$1" 50
+	expect "$(count_whole)" = "0 50"
+	counts "50 50" 50 -e "$traced" -- "$programs/cold" "$1" 50
 	expect "$(stacks | sort -u)" "~" "^innermost inner outer in_thread [^ ]+ [^ ]+\$"
 }
 

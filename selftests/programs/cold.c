@@ -4,6 +4,7 @@
  * pages of its stack gone: unmapped, or with HOW=swap swapped out.
  */
 #include <err.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
@@ -30,6 +31,33 @@ static void pin(pid_t tid, int cpu)
 	sched_setaffinity(tid, sizeof(set), &set);
 }
 
+static int is_mapped(const char *address)
+{
+	static int pagemap;
+	unsigned long entry;
+
+	pagemap = pagemap ?: open("/proc/self/pagemap", O_RDONLY);
+	if (pread(pagemap, &entry, sizeof(entry),
+		  (unsigned long)address / getpagesize() * sizeof(entry)) <= 0)
+		err(1, "pagemap");
+	return entry >> 63;
+}
+
+/* Reclaim passes over a page that is still being written from last time. */
+static void swap_out(char *start)
+{
+	int tries;
+
+	for (tries = 0; tries < 30000; tries++) {
+		if (madvise(start, GAP, MADV_PAGEOUT))
+			err(1, "madvise");
+		if (!is_mapped(start + GAP / 2))
+			return;
+		usleep(1000);
+	}
+	errx(1, "the page stays mapped");
+}
+
 static KEEP void innermost(char *outer_frames)
 {
 	char *start =
@@ -38,9 +66,9 @@ static KEEP void innermost(char *outer_frames)
 	int i, spin;
 
 	for (i = 0; i < count; i++) {
-		if (!is("warm") &&
-		    madvise(start, GAP,
-			    is("swap") ? MADV_PAGEOUT : MADV_DONTNEED))
+		if (is("swap"))
+			swap_out(start);
+		else if (!is("warm") && madvise(start, GAP, MADV_DONTNEED))
 			err(1, "madvise");
 		for (spin = 0; (is("spin") || is("warm")) && spin < 2000; spin++)
 			USE(spin);
@@ -90,7 +118,7 @@ int main(int argc, char **argv)
 
 	how = argv[1];
 	count = atoi(argv[2]);
-	/* Reclaim passes over a page that is still in another CPU's batch. */
+	/* Reclaim also passes over a page that is in another CPU's batch. */
 	if (is("swap"))
 		pin(0, 0);
 	/* Four processes in all. */
