@@ -23,9 +23,10 @@ counts() {
 cold_pages() {
 	set_parameter defer_ms 0
 	record -g -e "$traced" -- "$programs/cold" "$1" 50
-	set_parameter defer_ms 100
+	set_parameter defer_ms 20000
 	expect "$(count_whole)" = "0 50"
 	counts "50 50" 50 -e "$traced" -- "$programs/cold" "$1" 50
+	set_parameter defer_ms 100
 	expect "$(stacks | sort -u)" "~" "^innermost inner outer in_thread [^ ]+ [^ ]+\$"
 }
 
