@@ -71,11 +71,14 @@ thirty_two_bits() {
 	local with
 
 	"$programs/chain32" || skip "this kernel runs no 32-bit programs"
+	# Where the stack meets a page boundary decides what the stock walk finds.
+	sysctl -q kernel.randomize_va_space=0
 	record -e page-faults:u -c 1 -g -- "$programs/chain32"
 	with=$(stacks | tail -n 1)
 	expect "$(counter walks)" = "$1"
 	unload
 	record -e page-faults:u -c 1 -g -- "$programs/chain32"
+	sysctl -q kernel.randomize_va_space=2
 	expect "$with" "~" ^leaf
 	expect "$with" = "$(stacks | tail -n 1)"
 }

@@ -65,12 +65,19 @@ huge() {
 	expect "$(table_of libhuge.so rows)" -ge 3000000
 }
 
+small_pages() {
+	[ "$(getconf PAGESIZE)" = 4096 ] || skip "this kernel's pages are too large to run it"
+	stepped "$1"
+}
+
 check "the module and the daemon start" prepare
 for program in "$programs"/linked/* "$programs"/native/*; do
 	name=${program#"$programs"/}
 	# musl's way to main() is by tail calls, so there is no entry point to find.
 	if [[ $name == *musl* ]]; then
 		check "$name" judge -k "$program"
+	elif [[ $name == *pages-4k ]]; then
+		check "$name" small_pages "$program"
 	else
 		check "$name" stepped "$program"
 	fi
