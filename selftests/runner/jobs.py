@@ -53,7 +53,10 @@ def score_ktap(outcome: vm.Outcome) -> Score:
             score.skipped.append(name.replace("# SKIP", "").strip())
         else:
             score.passed += 1
-    if not score.failed:
+    if score.failed:
+        # A failed case explains the exit status, but no oops or hang.
+        score.failed += [p for p in outcome.problems if " exited with " not in p[:80]]
+    else:
         score.failed += outcome.problems
         verdicts = re.findall(r"^(ok|not ok) \d+ ", outcome.output, re.MULTILINE)
         if not cases or set(verdicts) != {"ok"}:
