@@ -439,7 +439,8 @@ static int open_shelf(unsigned int cpu)
 
 	if (!shelf->slots)
 		shelf->slots = kvzalloc_node(SLOTS_PER_CPU * sizeof(struct slot),
-					     GFP_KERNEL, cpu_to_node(cpu));
+					     GFP_KERNEL | __GFP_NOWARN,
+					     cpu_to_node(cpu));
 	/* That CPU does without deferral, rather than fail to come up. */
 	if (!shelf->slots) {
 		sfu_count(allocations_failed);

@@ -15,7 +15,8 @@ int sfu_memos_allocate(void)
 
 		memos->slots =
 			kvzalloc_node(SFU_NR_MEMOS * sizeof(*memos->slots),
-				      GFP_KERNEL, cpu_to_node(cpu));
+				      GFP_KERNEL | __GFP_NOWARN,
+				      cpu_to_node(cpu));
 		if (!memos->slots) {
 			sfu_memos_free();
 			return -ENOMEM;

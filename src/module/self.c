@@ -58,7 +58,8 @@ static noinline long walk_from(const struct sfu_backtrace_request *request,
 	if (trace.end != SFU_END_DEPTH || wanted <= USUAL_DEPTH)
 		return copy_frames(request, &trace);
 	trace.max_frames = wanted;
-	trace.frames = kvmalloc_array(wanted, sizeof(u64), GFP_KERNEL);
+	trace.frames =
+		kvmalloc_array(wanted, sizeof(u64), GFP_KERNEL | __GFP_NOWARN);
 	if (!trace.frames)
 		return -ENOMEM;
 	sfu_sample_patiently(regs, NULL, &trace, jiffies + PATIENCE);

@@ -134,7 +134,8 @@ static void finish(struct sfu_job *job)
 static void run(struct sfu_job *job)
 {
 	struct check *check = container_of(job, struct check, job);
-	struct scratch *scratch = kvmalloc(sizeof(*scratch), GFP_KERNEL);
+	struct scratch *scratch =
+		kvmalloc(sizeof(*scratch), GFP_KERNEL | __GFP_NOWARN);
 	const struct sfu_source file = sfu_source_of(check->mapped);
 	struct mm_struct *mm = check->space->mm;
 
