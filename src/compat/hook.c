@@ -17,7 +17,9 @@ static int prepare(struct sfu_hook *hook)
 			  (hook->redirects ? FTRACE_OPS_FL_IPMODIFY : 0);
 	if (address)
 		err = ftrace_set_filter_ip(&hook->ops, address, 0, 0);
-	if (err)
+	if (err == -ENOMEM)
+		pr_err("cannot hook %s: out of memory\n", hook->function);
+	else if (err)
 		pr_err("cannot hook %s: this kernel %s\n", hook->function,
 		       address ? "does not let it be traced" : "lacks it");
 	hook->prepared = !err;
