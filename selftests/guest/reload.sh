@@ -33,5 +33,7 @@ rounds() {
 	expect "$(cat /sys/kernel/tracing/enabled_functions)" = ""
 }
 
-check "500 loads and unloads" rounds 500
+for total in 100 200 300 400 500; do
+	check "$total loads and unloads" rounds 100
+done
 finish
