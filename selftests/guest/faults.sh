@@ -5,45 +5,119 @@
 . "$(dirname "$0")/../lib/guest.sh"
 
 failslab=/sys/kernel/debug/failslab
+fail_pages=/sys/kernel/debug/fail_page_alloc
 
-set_fault() {
-	echo "$2" >"$failslab/$1"
-}
+# set_faults DIRECTORY NAME=VALUE...
+set_faults() {
+	local setting
 
-load_and_use() {
-	insmod "$install/sframe_unwind.ko" always_on=1 || return 0
-	"$programs/chain-sframe" fork
-	example-jit >/dev/null || true
-}
-
-# The kernel counts the allocations made under a module, and fails number "interval".
-in_turn() {
-	local number seen=0
-
-	if [ "$(uname -m)" = x86_64 ]; then
-		set_fault require-start 0xffffffffa0000000
-		set_fault require-end 0xffffffffff000000
-	else
-		set_fault require-start 0xffff800000000000
-		set_fault require-end 0xffff800080000000
-	fi
-	set_fault ignore-gfp-wait N
-	set_fault stacktrace-depth 12
-	set_fault verbose 0
-	for ((number = 1; ; number++)); do
-		set_fault interval $((seen + number))
-		set_fault times 1
-		set_fault probability 100
-		load_and_use
-		set_fault probability 0
-		unload
-		[ "$(cat "$failslab"/times)" = 0 ] || break
-		# It does not count while the interval is 1.
-		seen=$((number > 1 ? seen + number : 0))
+	for setting in "${@:2}"; do
+		echo "${setting#*=}" >"$1/${setting%=*}"
 	done
-	echo "$((number - 1)) allocations failed in turn" | note
-	expect "$number" -gt 50
 }
 
-check "each allocation fails in turn" in_turn
+prepare() {
+	local directory start=0xffff800000000000 end=0xffff800080000000
+
+	[ "$(uname -m)" != x86_64 ] || start=0xffffffffa0000000 end=0xffffffffff000000
+	for directory in $failslab $fail_pages; do
+		set_faults "$directory" require-start=$start require-end=$end \
+			stacktrace-depth=10 ignore-gfp-wait=N verbose=0
+	done
+	# This sends a large kvmalloc() to vmalloc(), which a failing slab can stop.
+	set_faults $fail_pages min-order=3 times=-1 probability=100
+	# The kernel's count of allocations stands still while the interval is 1.
+	echo 0 >counted
+}
+
+# fails NUMBER ACTION: whether the action got as far as that allocation.
+fails() {
+	local interval=$(($1 > 1 ? $(<counted) + $1 : 1))
+
+	set_faults $failslab interval=$interval times=1 probability=100
+	"$2" || true
+	set_faults $failslab probability=0
+	[ "$(<$failslab/times)" = 0 ] || return 1
+	((interval == 1)) || echo $interval >counted
+}
+
+# in_turn AT_LEAST ACTION [TIDY]
+in_turn() {
+	local number=1
+
+	while fails $number "$2"; do
+		${3:-true}
+		number=$((number + 1))
+	done
+	${3:-true}
+	echo "$((number - 1)) allocations failed in turn" | note
+	expect "$number" -gt "$1"
+	# Use up the pending failure, so that the count is known again.
+	echo $(($(<counted) + number)) >counted
+	until [ "$(<$failslab/times)" = 0 ]; do
+		set_faults $failslab probability=100
+		"$2" || true
+		set_faults $failslab probability=0
+		${3:-true}
+	done
+}
+
+insert() {
+	insmod "$install/sframe_unwind.ko"
+}
+
+remove() {
+	unload
+	expect "$(cat /sys/kernel/tracing/enabled_functions)" = ""
+}
+
+switch_on() {
+	set_parameter always_on 1
+}
+
+switch_off() {
+	set_parameter always_on 0
+	eventually is_idle
+}
+
+# A copy is a file that the module has not met.
+run_copy() {
+	rm -f copy
+	cp "$programs/$1" copy
+	./copy "${@:2}"
+}
+
+own_table() { run_copy chain-sframe fork; }
+converted_table() { run_copy chain; }
+moved_code() { "$programs/files" anonymous_copy "$programs/libplain.so"; }
+jit_table() { example-jit >/dev/null; }
+cold_stack() { "$programs/cold" unmap 2; }
+
+start_profiling() {
+	load map_wait_ms=5000 start_wait_ms=5000 defer_ms=5000 idle_grace_ms=0
+	start_daemon
+	perf record -q -N -B --no-bpf-event -a -g -e "$traced" -o /dev/null &
+	echo $! >perf.pid
+	eventually status_is .tracking true
+	sframectl sync
+}
+
+recovers() {
+	expect "$(counter allocations_failed)" -gt 0
+	kill "$(<perf.pid)"
+	eventually is_idle
+	set_parameter map_wait_ms 120000
+	set_parameter start_wait_ms 120000
+	stack_is "leaf middle outer main $start" "$programs/chain"
+}
+
+check "allocations can be made to fail" prepare
+check "while loading" in_turn 10 insert remove
+check "the module loads" load idle_grace_ms=0 start_wait_ms=5000
+check "while switching on" in_turn 10 switch_on switch_off
+check "a profiler starts" start_profiling
+for action in own_table converted_table moved_code jit_table cold_stack; do
+	check "while profiling: $action" in_turn 2 $action
+done
+check "all is given back, and stacks are whole again" recovers
 finish_in_guest
