@@ -268,8 +268,10 @@ int sfu_track_hook(void)
 
 	if (hooked)
 		return 0;
-	err = sfu_memos_allocate() ?:
-				     sfu_hooks_enable(hooks, ARRAY_SIZE(hooks));
+	err = sfu_memos_allocate();
+	if (err)
+		return err;
+	err = sfu_hooks_enable(hooks, ARRAY_SIZE(hooks));
 	if (err) {
 		sfu_memos_free();
 		return err;
