@@ -174,6 +174,15 @@ over_limit() {
 	let_go
 }
 
+# Such a child's address space is left with entries that are not its own.
+failed_forks() {
+	load always_on=1
+	as_user 1000 "$programs/failed_fork" 3000
+	set_parameter idle_grace_ms 0
+	set_parameter always_on 0
+	eventually is_idle
+}
+
 check "a private copy of .sframe is nobody else's table" private_sframe
 check "nor is that of a file with a forged build-id" forged_build_id
 check "a file that may only be run stays unreadable" execute_only
@@ -182,6 +191,7 @@ check "also while the daemon is stopped" unmounts STOP
 check "a worker is confined, and its stall or death costs one file" stalled_workers
 check "files that never answer hold up nobody else" silent_files
 check "a user who overfills the budget loses their own tables" budget_share
+check "forks that fail half-way" failed_forks
 check "the limit on mappings" over_limit mappings 66000 "over 65536 executable mappings"
 check "the limit on files" over_limit files 33500 "user 1000 has too many files"
 finish_in_guest

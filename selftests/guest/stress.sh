@@ -54,6 +54,10 @@ storm() {
 	[ $? = 124 ]
 }
 
+failed_forks() {
+	in_cgroup storms "$programs/failed_fork" 100
+}
+
 cold_stacks() {
 	in_cgroup storms "$programs/cold" fork 200
 }
@@ -139,7 +143,7 @@ fuse() { unless_reloading never_answer; }
 
 actions=(0:sample_with_perf 0:sample_with_bpf 5:send_nmis 0:storm 2:cold_stacks
 	10:library 20:freeze_and_stop 60:run_out_of_memory 30:unplug_cpu
-	10:truncate_and_unmount 30:fuse 1:daemon 15:change_budget 45:reload)
+	10:truncate_and_unmount 30:fuse 1:daemon 15:change_budget 45:reload 20:failed_forks)
 
 everything() {
 	local action

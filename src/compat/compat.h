@@ -53,6 +53,26 @@ sfu_hrtimer_setup(struct hrtimer *timer,
 #endif
 }
 
+/*
+ * May sleep, under the mmap lock. Are a forked @mm's VMAs there, and all its own?
+ * There are none before the copy. From 6.8, a copy that fails can leave a zero
+ * entry, and after that the parent's VMAs, until the mm's last user has gone.
+ */
+static inline bool sfu_mm_is_copied(struct mm_struct *mm)
+{
+	VMA_ITERATOR(vmas, mm, 0);
+	struct vm_area_struct *vma;
+	bool has_any = false;
+
+	for_each_vma(vmas, vma) {
+		if (xa_is_zero(vma))
+			return false;
+		has_any = true;
+		cond_resched();
+	}
+	return has_any;
+}
+
 #ifdef CONFIG_X86_64
 
 /* perf's own mark on the registers of a guest. */

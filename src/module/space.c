@@ -182,7 +182,7 @@ static void refill_reserve(struct work_struct *work)
 
 static DECLARE_WORK(refill_work, refill_reserve);
 
-/* Both mmap write locks keep the parent's map and dirty ranges still. */
+/* The parent's mmap write lock keeps its map and dirty ranges still. */
 static void inherit(struct sfu_space *child, const struct sfu_space *parent)
 {
 	struct sfu_map *map = rcu_dereference_protected(parent->map, true);
@@ -205,6 +205,7 @@ void sfu_space_fork(struct mm_struct *parent_mm, struct mm_struct *child_mm)
 	parent = sfu_space_find(parent_mm);
 	if (sfu_tracking && nr_reserved) {
 		child = reserve[--nr_reserved];
+		__set_bit(SFU_SPACE_FORKED, &child->flags);
 		if (parent)
 			inherit(child, parent);
 		insert(child, child_mm);

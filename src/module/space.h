@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * A space is what we know of one mm. It is in the hash table only while the mm
- * has users, so whoever finds it there under the table's lock may use the mm.
+ * has users, so whoever finds it there under the table's lock may use the mm,
+ * though not the VMAs of an SFU_SPACE_FORKED one without sfu_mm_is_copied().
  *
  * Unmapping is not watched: a stale range matters only once new code appears in
  * it, and then a hook marks it dirty before that code can run.
@@ -21,6 +22,7 @@ enum sfu_space_flag {
 	SFU_SPACE_LISTED, /* waiting for the tracker's attention */
 	SFU_SPACE_RESCAN, /* code ran outside the map */
 	SFU_SPACE_SELF, /* unwinds itself, so it stays when tracking stops */
+	SFU_SPACE_FORKED, /* by a fork that may be unfinished, or have failed */
 };
 
 struct sfu_space {
@@ -87,7 +89,7 @@ struct sfu_space *sfu_space_get_or_add(struct mm_struct *mm, gfp_t gfp);
 /* May sleep. Gives this process a space, tracking or not. The hooks must be on. */
 int sfu_space_add_self(void);
 
-/* Atomic, with the mmap write lock of each mm held. */
+/* Atomic, under the mmap write lock; for a fork, the parent's. */
 void sfu_space_mark_dirty(struct sfu_space *space, unsigned long start,
 			  unsigned long end);
 void sfu_space_fork(struct mm_struct *parent, struct mm_struct *child);

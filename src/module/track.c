@@ -43,6 +43,20 @@ void sfu_track_attend(struct sfu_space *space)
 }
 
 /* Never waits for the mmap lock, whose holder may be stuck on a file. */
+static bool try_lock_vmas(struct sfu_space *space)
+{
+	if (!mmap_read_trylock(space->mm))
+		return false;
+	if (!test_bit(SFU_SPACE_FORKED, &space->flags))
+		return true;
+	if (sfu_mm_is_copied(space->mm)) {
+		clear_bit(SFU_SPACE_FORKED, &space->flags);
+		return true;
+	}
+	mmap_read_unlock(space->mm);
+	return false;
+}
+
 static bool attend(struct sfu_space *space)
 {
 	struct mm_struct *mm = space->mm;
@@ -50,7 +64,7 @@ static bool attend(struct sfu_space *space)
 
 	if (!READ_ONCE(hooked) || !mmget_not_zero(mm))
 		return true;
-	done = mmap_read_trylock(mm);
+	done = try_lock_vmas(space);
 	if (done) {
 		/* What a walk asks for from here on needs another visit. */
 		test_and_clear_bit(SFU_SPACE_LISTED, &space->flags);
