@@ -19,6 +19,10 @@ let_go() {
 	rm greedy.pids
 }
 
+table_is_resident() {
+	expect "$(table_of "$1" state)" = resident
+}
+
 new_program_is_whole() {
 	cp "$programs/chain" new
 	stack_is "$whole_chain" ./new
@@ -35,6 +39,15 @@ private_sframe() {
 			"$programs/chain-sframe" dlopen "$programs/libplugin-sframe.so"
 		let_go
 	done
+}
+
+# The first to map a file lends it for reading, with whatever flags.
+direct_io() {
+	load_patient always_on=1
+	cp "$programs/libplugin-sframe.so" direct.so
+	greedy 1000 direct direct.so
+	eventually table_is_resident direct.so
+	let_go
 }
 
 forged_build_id() {
@@ -185,6 +198,7 @@ failed_forks() {
 
 check "a private copy of .sframe is nobody else's table" private_sframe
 check "nor is that of a file with a forged build-id" forged_build_id
+check "a file that is mapped for direct I/O gets its table" direct_io
 check "a file that may only be run stays unreadable" execute_only
 check "a filesystem can be unmounted" unmounts CONT
 check "also while the daemon is stopped" unmounts STOP

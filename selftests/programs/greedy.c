@@ -4,6 +4,7 @@
  *
  *   mappings N | files N   makes that many executable ones
  *   map FILE...            maps them as code
+ *   direct FILE...         the same, opened with O_DIRECT
  *   spin 0                 never sleeps, and has no frame pointer to follow
  *   scribble LIBRARY       overwrites its own copy of that one's .sframe
  */
@@ -29,9 +30,9 @@ static void map(int fd, int protection)
 	close(fd);
 }
 
-static int open_or_exit(const char *path)
+static int open_or_exit(const char *path, int flags)
 {
-	int fd = open(path, O_RDONLY);
+	int fd = open(path, O_RDONLY | flags);
 
 	if (fd < 0)
 		err(1, "%s", path);
@@ -81,8 +82,10 @@ int main(int argc, char **argv)
 		for (i = 0; i < count; i++)
 			map(memfd_create("empty", 0), PROT_EXEC);
 	} else {
+		int flags = strcmp(argv[1], "direct") ? 0 : O_DIRECT;
+
 		for (i = 2; i < argc; i++)
-			map(open_or_exit(argv[i]), PROT_EXEC);
+			map(open_or_exit(argv[i], flags), PROT_EXEC);
 	}
 	puts("ready");
 	fflush(stdout);

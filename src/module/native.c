@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/jhash.h>
 #include <linux/slab.h>
+#include <linux/uio.h>
 
 #include "budget.h"
 #include "native.h"
@@ -16,16 +17,22 @@ struct headers {
 	struct sfu_layout layout;
 };
 
+/* Not kernel_read(), which a mapper could make fail for everyone with O_DIRECT. */
 static enum sfu_error read_file(void *file, u64 offset, void *to, u32 size)
 {
-	loff_t position = offset;
+	struct kvec buffer = { .iov_base = to, .iov_len = size };
+	struct iov_iter left;
+	struct kiocb request;
 
+	init_sync_kiocb(&request, file);
+	request.ki_flags &= ~IOCB_DIRECT;
+	request.ki_pos = offset;
+	iov_iter_kvec(&left, READ, &buffer, 1, size);
 	while (size) {
-		ssize_t count = kernel_read(file, to, size, &position);
+		ssize_t count = vfs_iocb_iter_read(file, &request, &left);
 
 		if (count <= 0)
 			return count ? SFU_ERR_UNREADABLE : SFU_ERR_TRUNCATED;
-		to += count;
 		size -= count;
 	}
 	return SFU_OK;
