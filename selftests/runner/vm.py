@@ -202,7 +202,7 @@ def qemu_command(kernel: Kernel, job: str, work: Path, guest: Guest) -> list[str
         *("-kernel", str(kernel.image), "-initrd", str(make_initramfs(kernel, work))),
         "-append",
         f"console={console} loglevel=5 oops=panic panic=-1 panic_on_warn=1 "
-        "softlockup_panic=1 hung_task_panic=1 cryptomgr.notests"
+        "softlockup_panic=1 hung_task_panic=1 panic_print=0x41 cryptomgr.notests"
         + " irqchip.gicv3_pseudo_nmi=1" * (kernel.part == "debug-arm64")
         # These only slow an emulator down, but they are part of what is counted.
         + " mitigations=off init_on_alloc=0" * (not guest.counting),
@@ -242,10 +242,11 @@ def run(
                     outcome.output += line
                     show(line.rstrip("\n"))
         log = work / "console"
-        console = log.read_text(errors="replace") if log.exists() else ""
+        as_logged = log.read_text(errors="replace") if log.exists() else ""
 
-    console = NMI_IN_SWITCH.sub("", OOM_TRACE.sub(r"\1", console))
+    console = NMI_IN_SWITCH.sub("", OOM_TRACE.sub(r"\1", as_logged))
     if trouble := KERNEL_TROUBLE.search(console):
+        (BUILD / f"console-{kernel}.log").write_text(as_logged)
         start = max(console.rfind("\n", 0, trouble.start()), 0)
         outcome.problems.append("the kernel complained:" + console[start:][:8000])
     elif status is None or qemu.returncode:
