@@ -40,6 +40,7 @@ class Job:
     group: str
     name: str
     run: Callable[[Show], Score]
+    alone: bool = False
 
 
 def score_ktap(outcome: vm.Outcome) -> Score:
@@ -114,7 +115,9 @@ def guest_job(kernel: vm.Kernel, test: str, guest: vm.Guest = vm.ORDINARY) -> Jo
             show(problem)
         return score_ktap(outcome)
 
-    return Job(str(kernel), "suite" if " " in test else test, run)
+    # A debug kernel that gets too little of the host only serves its own ticks.
+    alone = guest.cpus > vm.ORDINARY.cpus
+    return Job(str(kernel), "suite" if " " in test else test, run, alone)
 
 
 def run_job(job: Job) -> Score:
@@ -129,13 +132,15 @@ def run_job(job: Job) -> Score:
 
 
 def run_all(jobs: Iterable[Job]) -> bool:
-    jobs = list(jobs)
+    jobs = sorted(jobs, key=lambda job: not job.alone)
     groups = {job.group: Score() for job in jobs}
     total = Score()
+    scores = [run_job(job) for job in jobs if job.alone]
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        for job, score in zip(jobs, pool.map(run_job, jobs), strict=True):
-            groups[job.group].add(score)
-            total.add(score, f"{job.group} {job.name}: ")
+        scores += pool.map(run_job, jobs[len(scores) :])
+    for job, score in zip(jobs, scores, strict=True):
+        groups[job.group].add(score)
+        total.add(score, f"{job.group} {job.name}: ")
 
     print()
     for name in total.skipped:
