@@ -198,13 +198,13 @@ failed_forks() {
 
 check "a private copy of .sframe is nobody else's table" private_sframe
 check "nor is that of a file with a forged build-id" forged_build_id
-check "a file that is mapped for direct I/O gets its table" direct_io
 check "a file that may only be run stays unreadable" execute_only
 check "a filesystem can be unmounted" unmounts CONT
 check "also while the daemon is stopped" unmounts STOP
 check "a worker is confined, and its stall or death costs one file" stalled_workers
 check "files that never answer hold up nobody else" silent_files
 check "a user who overfills the budget loses their own tables" budget_share
+check "a file that is mapped for direct I/O gets its table" direct_io
 check "forks that fail half-way" failed_forks
 check "the limit on mappings" over_limit mappings 66000 "over 65536 executable mappings"
 check "the limit on files" over_limit files 33500 "user 1000 has too many files"

@@ -64,8 +64,7 @@ static inline bool sfu_mm_is_copied(struct mm_struct *mm)
 	struct vm_area_struct *vma;
 	bool has_any = false;
 
-	for_each_vma(vmas, vma)
-	{
+	for_each_vma(vmas, vma) {
 		if (xa_is_zero(vma))
 			return false;
 		has_any = true;
