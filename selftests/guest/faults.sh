@@ -21,11 +21,11 @@ prepare() {
 
 	[ "$(uname -m)" != x86_64 ] || start=0xffffffffa0000000 end=0xffffffffff000000
 	for directory in $failslab $fail_pages; do
-		set_faults "$directory" require-start=$start require-end=$end \
+		set_faults "$directory" require-start="$start" require-end="$end" \
 			stacktrace-depth=10 ignore-gfp-wait=N verbose=0
 	done
 	# This sends a large kvmalloc() to vmalloc(), which a failing slab can stop.
-	set_faults $fail_pages min-order=3 times=-1 probability=100
+	set_faults "$fail_pages" min-order=3 times=-1 probability=100
 	# The kernel's count of allocations stands still while the interval is 1.
 	echo 0 >counted
 }
@@ -34,18 +34,18 @@ prepare() {
 fails() {
 	local interval=$(($1 > 1 ? $(<counted) + $1 : 1))
 
-	set_faults $failslab interval=$interval times=1 probability=100
+	set_faults "$failslab" interval="$interval" times=1 probability=100
 	"$2" || true
-	set_faults $failslab probability=0
-	[ "$(<$failslab/times)" = 0 ] || return 1
-	((interval == 1)) || echo $interval >counted
+	set_faults "$failslab" probability=0
+	[ "$(<"$failslab"/times)" = 0 ] || return 1
+	((interval == 1)) || echo "$interval" >counted
 }
 
 # in_turn AT_LEAST ACTION [TIDY]
 in_turn() {
 	local number=1
 
-	while fails $number "$2"; do
+	while fails "$number" "$2"; do
 		${3:-true}
 		number=$((number + 1))
 	done
@@ -54,10 +54,10 @@ in_turn() {
 	expect "$number" -gt "$1"
 	# Use up the pending failure, so that the count is known again.
 	echo $(($(<counted) + number)) >counted
-	until [ "$(<$failslab/times)" = 0 ]; do
-		set_faults $failslab probability=100
+	until [ "$(<"$failslab"/times)" = 0 ]; do
+		set_faults "$failslab" probability=100
 		"$2" || true
-		set_faults $failslab probability=0
+		set_faults "$failslab" probability=0
 		${3:-true}
 	done
 }
