@@ -25,8 +25,7 @@ idle_until_used() {
 	expect "$(daemon_wakeups)" = "$wakeups"
 	set_parameter always_on 1
 	eventually status_is '.counters.tables_resident > 0' true
-	set_parameter always_on 0
-	eventually is_idle
+	switch_off
 }
 
 profiler_before_insmod() {

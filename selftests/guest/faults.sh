@@ -75,11 +75,6 @@ switch_on() {
 	set_parameter always_on 1
 }
 
-switch_off() {
-	set_parameter always_on 0
-	eventually is_idle
-}
-
 # A copy is a file that the module has not met.
 run_copy() {
 	rm -f copy

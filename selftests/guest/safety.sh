@@ -192,8 +192,7 @@ failed_forks() {
 	load always_on=1
 	as_user 1000 "$programs/failed_fork" 3000
 	set_parameter idle_grace_ms 0
-	set_parameter always_on 0
-	eventually is_idle
+	switch_off
 }
 
 check "a private copy of .sframe is nobody else's table" private_sframe

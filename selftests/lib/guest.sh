@@ -67,6 +67,11 @@ is_idle() {
 		.counters.table_bytes] | join(" ")' "false 0 0 0"
 }
 
+switch_off() {
+	set_parameter always_on 0
+	eventually is_idle
+}
+
 hooks_are_off() {
 	expect "$(grep -cE 'perf_event_mmap|exit_mmap' /sys/kernel/tracing/enabled_functions)" = 0
 }
