@@ -230,7 +230,7 @@ make_debug() {
 		"/cache/${1##*/}"
 }
 
-# A part is rebuilt when the recipe that made it has changed.
+# recipe KIND PART: a part is rebuilt when this has changed.
 recipe() {
 	declare -f "make_$1"
 	case $1 in
@@ -238,7 +238,7 @@ recipe() {
 	guest) echo "$suite ${guest_packages[*]}" ;;
 	binutils) echo "${binutils_packages[*]}" ;;
 	systemd) echo "$suite ${systemd_packages[*]}" ;;
-	debug) grep -h ^CONFIG "$top"/selftests/vm/debug*.config ;;
+	debug) grep -h ^CONFIG "$top"/selftests/vm/{debug,"$2"}.config ;;
 	esac
 }
 
@@ -246,7 +246,7 @@ ensure() {
 	local part=$1 kind=${1%%-*} sum start=$SECONDS
 
 	declare -F "make_$kind" >/dev/null || die "unknown part '$part'"
-	sum=$(recipe "$kind" | sha256sum)
+	sum=$(recipe "$kind" "$part" | sha256sum)
 	[ "$(cat "$cache/$part.done" 2>/dev/null)" != "$sum" ] || return 0
 
 	echo "setup: making $part (once; log: $cache/$part.log)"
