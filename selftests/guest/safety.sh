@@ -6,12 +6,15 @@
 
 whole_chain="leaf middle outer main $start"
 
-# greedy UID ARGUMENT...: leaves it running, until let_go.
+# greedy UID[:FILE_OWNER] ARGUMENT...: leaves it running, until let_go.
 greedy() {
 	: >said
-	setpriv --reuid "$1" "$programs/greedy" "${@:2}" >said &
+	setpriv --ruid "${1%:*}" --euid "${1#*:}" "$programs/greedy" "${@:2}" >said &
 	echo $! >>greedy.pids
-	eventually grep -q ready said
+	until grep -q ready said; do
+		kill -0 $!
+		sleep 0.1
+	done
 }
 
 let_go() {
@@ -105,7 +108,7 @@ reason_is() {
 
 mount_silent() {
 	mkdir -p silent
-	"$programs/silent" silent "$programs/libtenth.so" &
+	"$programs/silent" silent "$programs/${1:-libtenth.so}" &
 	echo $! >silent.pid
 	eventually test -e silent/0
 }
@@ -155,6 +158,31 @@ silent_files() {
 	unmount_silent
 }
 
+too_many_pending() {
+	load start_wait_ms=0 map_wait_ms=120000
+	mount_silent
+	greedy 1000 map silent/{0..16400..2}
+	set_parameter always_on 1
+	eventually status_is ".counters.requests_over_limit > 0" true
+	dmesg | grep "user 1000 has too many tables pending"
+	expect "$(counter tables_pending)" -lt 8300
+	cp "$programs/libplugin-sframe.so" patient.so
+	greedy 1001 map patient.so
+	table_is_resident patient.so
+	unmount_silent
+}
+
+# The second user comes within the pause that follows a failed read.
+failed_read() {
+	load_patient always_on=1
+	mount_silent libplugin-sframe.so
+	greedy 1000 map silent/picky
+	reason_is silent/picky "cannot be read"
+	greedy 0 turns silent/picky 1000 1001
+	table_is_resident silent/picky
+	unmount_silent
+}
+
 budget_share() {
 	local copy
 
@@ -174,11 +202,11 @@ budget_share() {
 	let_go
 }
 
-# over_limit WHAT COUNT MESSAGE
+# over_limit WHAT COUNT MESSAGE: the files are root's, as the next program's are.
 over_limit() {
 	load_patient
 	sysctl -q vm.max_map_count=200000
-	greedy 1000 "$1" "$2"
+	greedy 1000:0 "$1" "$2"
 	set_parameter always_on 1
 	eventually status_is ".counters.$1_over_limit > 0" true
 	dmesg | grep "$3"
@@ -204,7 +232,9 @@ check "a worker is confined, and its stall or death costs one file" stalled_work
 check "files that never answer hold up nobody else" silent_files
 check "a user who overfills the budget loses their own tables" budget_share
 check "a file that is mapped for direct I/O gets its table" direct_io
+check "a read that fails for one user holds up no other" failed_read
 check "forks that fail half-way" failed_forks
 check "the limit on mappings" over_limit mappings 66000 "over 65536 executable mappings"
 check "the limit on files" over_limit files 33500 "user 1000 has too many files"
+check "the limit on pending tables" too_many_pending
 finish_in_guest

@@ -5,6 +5,7 @@
  *   mappings N | files N   makes that many executable ones
  *   map FILE...            maps them as code
  *   direct FILE...         the same, opened with O_DIRECT
+ *   turns FILE UID...      maps it once as each user; root only
  *   spin 0                 never sleeps, and has no frame pointer to follow
  *   scribble LIBRARY       overwrites its own copy of that one's .sframe
  */
@@ -37,6 +38,13 @@ static int open_or_exit(const char *path, int flags)
 	if (fd < 0)
 		err(1, "%s", path);
 	return fd;
+}
+
+static int open_as(const char *path, uid_t user)
+{
+	if (setresuid(0, 0, 0) || setresuid(user, user, 0))
+		err(1, "setresuid");
+	return open_or_exit(path, 0);
 }
 
 static int scribble(struct dl_phdr_info *file, size_t size, void *unused)
@@ -81,6 +89,9 @@ int main(int argc, char **argv)
 	} else if (!strcmp(argv[1], "files")) {
 		for (i = 0; i < count; i++)
 			map(memfd_create("empty", 0), PROT_EXEC);
+	} else if (!strcmp(argv[1], "turns")) {
+		for (i = 3; i < argc; i++)
+			map(open_as(argv[2], atoi(argv[i])), PROT_EXEC);
 	} else {
 		int flags = strcmp(argv[1], "direct") ? 0 : O_DIRECT;
 

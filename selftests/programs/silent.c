@@ -2,17 +2,23 @@
 /*
  * silent DIR PROGRAM: a FUSE filesystem whose reads are never answered. Its files
  * are named by numbers. The odd ones do give their first page, which is PROGRAM's.
+ * The file "picky" is all of PROGRAM, but reads fail if user 1000 opened it.
  */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+#define PICKY_NODE 1000000
+#define DISLIKED_USER 1000
 
 static int device, program;
 
@@ -45,13 +51,14 @@ static void serve(const struct fuse_in_header *request, const void *argument)
 					.attr = attributes(request->nodeid) };
 	struct fuse_entry_out entry = { .entry_valid = 999, .attr_valid = 999 };
 	const struct fuse_read_in *wanted = argument;
-	struct fuse_open_out opened = { .open_flags = FOPEN_KEEP_CACHE };
+	struct fuse_open_out opened = { request->uid, FOPEN_KEEP_CACHE };
 	static char page[65536];
 
 	if (request->opcode == FUSE_INIT) {
 		reply(request, 0, &init, sizeof(init));
 	} else if (request->opcode == FUSE_LOOKUP) {
-		entry.nodeid = 2 + atoi(argument);
+		entry.nodeid = strcmp(argument, "picky") ? 2 + atoi(argument) :
+							   PICKY_NODE;
 		entry.attr = attributes(entry.nodeid);
 		reply(request, 0, &entry, sizeof(entry));
 	} else if (request->opcode == FUSE_GETATTR) {
@@ -59,9 +66,14 @@ static void serve(const struct fuse_in_header *request, const void *argument)
 	} else if (request->opcode == FUSE_OPEN) {
 		reply(request, 0, &opened, sizeof(opened));
 	} else if (request->opcode == FUSE_READ) {
-		if (request->nodeid % 2 && !wanted->offset)
+		bool picky = request->nodeid == PICKY_NODE;
+
+		if (picky && wanted->fh == DISLIKED_USER)
+			reply(request, -EIO, NULL, 0);
+		else if (picky || (request->nodeid % 2 && !wanted->offset))
 			reply(request, 0, page,
-			      pread(program, page, getpagesize(), 0));
+			      pread(program, page, getpagesize(),
+				    wanted->offset));
 	} else if (request->opcode != FUSE_FORGET &&
 		   request->opcode != FUSE_BATCH_FORGET &&
 		   request->opcode != FUSE_INTERRUPT) {

@@ -64,7 +64,7 @@ bool sfu_env_missed(struct sfu_env *env, const struct sfu_code *code)
 	if (file && !READ_ONCE(file->loading)) {
 		if (!READ_ONCE(file->wanted))
 			WRITE_ONCE(file->wanted, true);
-		if (!sfu_load_is_needed(file))
+		if (!sfu_load_is_needed(file, __kuid_val(current_uid())))
 			return false;
 	}
 	if (!file || !READ_ONCE(file->loading))

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/cred.h>
 #include <linux/hashtable.h>
 #include <linux/magic.h>
 #include <linux/slab.h>
@@ -63,30 +62,28 @@ static bool changed_this_tick(struct inode *inode,
 
 static uid_t owner_of(struct file *mapped, struct inode *inode)
 {
-	if (!mapped)
-		return 0;
-	return from_kuid_munged(&init_user_ns, is_user_controlled(inode->i_sb) ?
-						       mapped->f_cred->uid :
-						       inode->i_uid);
+	if (!mapped || is_user_controlled(inode->i_sb))
+		return sfu_mapper(mapped);
+	return from_kuid_munged(&init_user_ns, inode->i_uid);
 }
 
 static void count_file(const struct sfu_file *file, int change)
 {
 	WRITE_ONCE(nr_files, nr_files + change);
-	account_files[sfu_account(file->owner)] += change;
+	account_files[sfu_account(file->first_mapper)] += change;
 }
 
 static struct sfu_file *create(const struct sfu_file_key *key,
 			       struct file *mapped, struct inode *inode)
 {
 	bool shared = !mapped || !changed_this_tick(inode, key);
-	uid_t owner = owner_of(mapped, inode);
+	uid_t mapper = sfu_mapper(mapped);
 	struct sfu_file *file;
 
-	if (account_files[sfu_account(owner)] >= MAX_FILES_PER_ACCOUNT) {
+	if (account_files[sfu_account(mapper)] >= MAX_FILES_PER_ACCOUNT) {
 		sfu_count(files_over_limit);
 		pr_info_ratelimited("user %u has too many files mapped\n",
-				    owner);
+				    mapper);
 		return ERR_PTR(-EDQUOT);
 	}
 	file = kzalloc(sizeof(*file), GFP_KERNEL);
@@ -97,7 +94,8 @@ static struct sfu_file *create(const struct sfu_file_key *key,
 		return ERR_PTR(-ENOMEM);
 	}
 	file->key = *key;
-	file->owner = owner;
+	file->owner = owner_of(mapped, inode);
+	file->first_mapper = mapper;
 	file->serial = last_serial;
 	file->missing = SFU_END_PENDING;
 	file->retry_at = jiffies;

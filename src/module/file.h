@@ -36,6 +36,7 @@ struct sfu_file {
 	bool loading;
 	u64 table_bytes; /* of the last table, resident or not */
 	unsigned long retry_at; /* jiffies */
+	uid_t retry_user; /* who must wait until then; SFU_NO_USER: all */
 
 	/* Hints that walks set, each only if it is clear. */
 	bool used, wanted;
@@ -43,7 +44,7 @@ struct sfu_file {
 	/* Fixed. */
 	struct sfu_file_key key;
 	u64 serial;
-	uid_t owner;
+	uid_t owner, first_mapper;
 	u32 flags; /* SFU_FILE_* */
 
 	atomic_t users; /* maps and loads; raised from 0 only under the lock */
@@ -91,7 +92,7 @@ void sfu_file_refuse(struct sfu_file *file, const char *reason);
 
 /*
  * These may sleep, and take the lock. @mapped is NULL for the vDSO. The first
- * fails with -ENOMEM, or with -EDQUOT if the file's owner has too many records.
+ * fails with -ENOMEM, or with -EDQUOT if the mapper has too many records.
  */
 struct sfu_file *sfu_file_get(struct file *mapped, struct inode *inode);
 void sfu_file_name(struct sfu_file *file, struct file *mapped);

@@ -52,7 +52,7 @@ static void start_runner(const struct sfu_job *job)
 static void unlink_job(struct sfu_job *job)
 {
 	list_del(&job->node);
-	nr_waiting[sfu_account(job->owner)]--;
+	nr_waiting[sfu_account(job->mapper)]--;
 }
 
 static struct sfu_job *next_job(struct runner *runner)
@@ -90,7 +90,7 @@ static void run_jobs(struct work_struct *work)
 
 bool sfu_job_submit(struct sfu_job *job)
 {
-	unsigned int *count = &nr_waiting[sfu_account(job->owner)];
+	unsigned int *count = &nr_waiting[sfu_account(job->mapper)];
 	bool accepted = false;
 
 	mutex_lock(&jobs_lock);

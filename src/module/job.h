@@ -13,14 +13,15 @@ struct sfu_job {
 	/* Exactly one of these is called, with no lock held. Both may sleep. */
 	void (*run)(struct sfu_job *job);
 	void (*abandon)(struct sfu_job *job);
-	uid_t owner;
+	uid_t owner; /* whose turn it takes */
+	uid_t mapper; /* whose limit it counts against */
 	const void *filesystem;
 
 	struct list_head node;
 	unsigned long queued_at;
 };
 
-/* These may sleep. Submitting fails past the user's limit, or at unload. */
+/* These may sleep. Submitting fails past the mapper's limit, or at unload. */
 int sfu_jobs_init(void);
 void sfu_jobs_exit(void);
 bool sfu_job_submit(struct sfu_job *job);

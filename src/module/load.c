@@ -33,18 +33,20 @@ bool sfu_loads_done_up_to(u64 id)
 	return READ_ONCE(oldest_id) > id;
 }
 
-bool sfu_load_is_possible(const struct sfu_file *file)
+static bool is_delayed(const struct sfu_file *file, uid_t user)
 {
-	return !READ_ONCE(file->loading) &&
-	       READ_ONCE(file->table_bytes) <= sfu_budget_total() &&
-	       !time_in_range_open(jiffies,
-				   READ_ONCE(file->retry_at) - RETRY_DELAY,
-				   READ_ONCE(file->retry_at));
+	unsigned long retry_at = READ_ONCE(file->retry_at);
+	uid_t delayed = READ_ONCE(file->retry_user);
+
+	return (delayed == SFU_NO_USER || delayed == user) &&
+	       time_in_range_open(jiffies, retry_at - RETRY_DELAY, retry_at);
 }
 
-bool sfu_load_is_needed(const struct sfu_file *file)
+bool sfu_load_is_needed(const struct sfu_file *file, uid_t user)
 {
-	if (file->source == SFU_SOURCE_LOADED || !sfu_load_is_possible(file))
+	if (file->source == SFU_SOURCE_LOADED || READ_ONCE(file->loading) ||
+	    READ_ONCE(file->table_bytes) > sfu_budget_total() ||
+	    is_delayed(file, user))
 		return false;
 	if (file->table_bytes && !sfu_file_has_table(file))
 		return READ_ONCE(file->wanted);
@@ -52,8 +54,10 @@ bool sfu_load_is_needed(const struct sfu_file *file)
 	       (!file->has_verdict && sfu_daemon_is_attached());
 }
 
-static void delay_retry(struct sfu_file *file)
+/* A failure that a user could have brought about delays that user alone. */
+static void delay_retry(struct sfu_file *file, uid_t user)
 {
+	WRITE_ONCE(file->retry_user, user);
 	WRITE_ONCE(file->retry_at, jiffies + RETRY_DELAY);
 }
 
@@ -64,7 +68,7 @@ static void count_load(struct sfu_pending *load, int change)
 
 	WRITE_ONCE(oldest_id, oldest ? oldest->id : U64_MAX);
 	WRITE_ONCE(nr_loads, nr_loads + change);
-	account_loads[sfu_account(load->file->owner)] += change;
+	account_loads[sfu_account(load->job.mapper)] += change;
 	WRITE_ONCE(load->file->loading, change > 0);
 	sfu_file_update_missing(load->file);
 }
@@ -122,7 +126,7 @@ static void run(struct sfu_job *job)
 	if (error) {
 		strscpy(file->reason, sfu_error_text(error),
 			sizeof(file->reason));
-		delay_retry(file);
+		delay_retry(file, job->mapper);
 	} else if (!sfu_budget_total() && !file->table_bytes) {
 		/* Whatever its size, there is no room for it. */
 		WRITE_ONCE(file->table_bytes, 1);
@@ -137,19 +141,20 @@ static void abandon(struct sfu_job *job)
 	struct sfu_pending *load = container_of(job, typeof(*load), job);
 
 	mutex_lock(&sfu_files_lock);
-	delay_retry(load->file);
+	delay_retry(load->file, job->mapper);
 	sfu_load_finish(load);
 	mutex_unlock(&sfu_files_lock);
 }
 
 static bool submit(struct sfu_file *file, struct file *mapped)
 {
+	uid_t mapper = sfu_mapper(mapped);
 	struct sfu_pending *load;
 
-	if (account_loads[sfu_account(file->owner)] >= MAX_LOADS_PER_ACCOUNT) {
+	if (account_loads[sfu_account(mapper)] >= MAX_LOADS_PER_ACCOUNT) {
 		sfu_count(requests_over_limit);
 		pr_info_ratelimited("user %u has too many tables pending\n",
-				    file->owner);
+				    mapper);
 		return false;
 	}
 	load = kzalloc(sizeof(*load), GFP_KERNEL);
@@ -161,6 +166,7 @@ static bool submit(struct sfu_file *file, struct file *mapped)
 		.run = run,
 		.abandon = abandon,
 		.owner = file->owner,
+		.mapper = mapper,
 		.filesystem = mapped ? file_inode(mapped)->i_sb : NULL,
 	};
 	WRITE_ONCE(last_id, last_id + 1);
@@ -179,12 +185,14 @@ static bool submit(struct sfu_file *file, struct file *mapped)
 void sfu_load_start(struct sfu_file *file, struct file *mapped)
 {
 	mutex_lock(&sfu_files_lock);
-	if (sfu_load_is_needed(file)) {
+	if (sfu_load_is_needed(file, sfu_mapper(mapped))) {
 		bool reload = file->table_bytes && !sfu_file_has_table(file);
 
 		WRITE_ONCE(file->wanted, false);
-		if (!submit(file, mapped) || reload)
-			delay_retry(file);
+		if (!submit(file, mapped))
+			delay_retry(file, sfu_mapper(mapped));
+		else if (reload)
+			delay_retry(file, SFU_NO_USER);
 	}
 	mutex_unlock(&sfu_files_lock);
 }

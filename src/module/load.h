@@ -23,10 +23,11 @@ struct sfu_pending {
 	bool taken;
 };
 
-/* Any context. Would sfu_load_start() do anything, were the table wanted? */
-bool sfu_load_is_possible(const struct sfu_file *file);
-/* Only a hint, unless sfu_files_lock is held. */
-bool sfu_load_is_needed(const struct sfu_file *file);
+/*
+ * Any context. Would sfu_load_start() do anything for @user, or with SFU_NO_USER
+ * for some user? Only a hint, unless sfu_files_lock is held.
+ */
+bool sfu_load_is_needed(const struct sfu_file *file, uid_t user);
 unsigned int sfu_loads_count(void);
 u64 sfu_loads_last_id(void);
 bool sfu_loads_done_up_to(u64 id);

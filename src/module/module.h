@@ -3,6 +3,8 @@
 #ifndef _SFU_MODULE_H
 #define _SFU_MODULE_H
 
+#include <linux/cred.h>
+#include <linux/fs.h>
 #include <linux/hash.h>
 #include <linux/module.h>
 #include <linux/rcupdate.h>
@@ -52,12 +54,23 @@ static inline void sfu_pace_retire(struct sfu_pace *pace, size_t bytes)
 	pace->bytes = 0;
 }
 
+#define SFU_NO_USER ((uid_t) - 1)
+
+/*
+ * Any context. A mapping counts against whoever opened its file. Were it the
+ * file's owner, anyone could use up root's limits. @mapped is NULL for the vDSO.
+ */
+static inline uid_t sfu_mapper(const struct file *mapped)
+{
+	return mapped ? __kuid_val(mapped->f_cred->uid) : 0;
+}
+
 /* Limits are kept per account. Root has its own; other users may share one. */
 #define SFU_NR_ACCOUNTS 257
 
-static inline unsigned int sfu_account(uid_t owner)
+static inline unsigned int sfu_account(uid_t user)
 {
-	return owner ? 1 + hash_32(owner, 8) : 0;
+	return user ? 1 + hash_32(user, 8) : 0;
 }
 
 #endif /* _SFU_MODULE_H */

@@ -290,7 +290,7 @@ static bool start_loads(struct sfu_space *space, const struct sfu_range *range,
 		}
 		if (is_new && !sfu_file_has_table(file))
 			WRITE_ONCE(file->wanted, true);
-		if (sfu_load_is_needed(file))
+		if (sfu_load_is_needed(file, SFU_NO_USER))
 			current_records &= load_for(space, mapping);
 	}
 	return current_records;

@@ -171,8 +171,8 @@ void sfu_text_check(struct sfu_space *space, const struct sfu_mapping *anonymous
 	check->job = (struct sfu_job){
 		.run = run,
 		.abandon = finish,
-		.owner = from_kuid_munged(&init_user_ns,
-					  vma->vm_file->f_cred->uid),
+		.owner = sfu_mapper(vma->vm_file),
+		.mapper = sfu_mapper(vma->vm_file),
 		.filesystem = space->mm,
 	};
 	check->space = space;
