@@ -31,9 +31,6 @@ KERNEL_TROUBLE = re.compile(
 )
 # The one harmless report that has a call trace.
 OOM_TRACE = re.compile(r"(invoked oom-killer(?:.*\n){1,6}?.*)Call [Tt]race:")
-# The x86 frame-pointer unwinder says this of an NMI inside a context switch, with
-# or without the module. Only the debug kernel has that unwinder.
-NMI_IN_SWITCH = re.compile(r"WARNING: kernel stack regs at .* has bad 'bp' value")
 MACHINES = {
     "x86_64": "qemu-system-x86_64 -M q35 -cpu max,-la57",
     "arm64": "qemu-system-aarch64 -M virt,gic-version=3 "
@@ -244,7 +241,7 @@ def run(
         log = work / "console"
         as_logged = log.read_text(errors="replace") if log.exists() else ""
 
-    console = NMI_IN_SWITCH.sub("", OOM_TRACE.sub(r"\1", as_logged))
+    console = OOM_TRACE.sub(r"\1", as_logged)
     if trouble := KERNEL_TROUBLE.search(console):
         (BUILD / f"console-{kernel}.log").write_text(as_logged)
         start = max(console.rfind("\n", 0, trouble.start()), 0)
