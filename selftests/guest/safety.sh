@@ -209,8 +209,8 @@ over_limit() {
 	greedy 1000:0 "$1" "$2"
 	set_parameter always_on 1
 	eventually status_is ".counters.$1_over_limit > 0" true
-	dmesg | grep "$3"
 	stack_is "leaf middle outer main .*" "$programs/chain-sframe"
+	dmesg | grep "$3"
 	expect "$(counter files)" -lt 33000
 	let_go
 }
