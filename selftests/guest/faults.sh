@@ -30,35 +30,43 @@ prepare() {
 	echo 0 >counted
 }
 
-# fails NUMBER ACTION: whether the action got as far as that allocation.
-fails() {
-	local interval=$(($1 > 1 ? $(<counted) + $1 : 1))
+# fail_at NUMBER: that allocation from now is to fail. It stays pending until then.
+fail_at() {
+	local interval=1
 
-	set_faults "$failslab" interval="$interval" times=1 probability=100
-	"$2" || true
-	set_faults "$failslab" probability=0
-	[ "$(<"$failslab"/times)" = 0 ] || return 1
-	((interval == 1)) || echo "$interval" >counted
+	if (($1 > 1)); then
+		interval=$(($(<counted) + $1))
+		echo "$interval" >counted
+	fi
+	set_faults "$failslab" interval="$interval" times=1
 }
 
-# in_turn AT_LEAST ACTION [TIDY]
-in_turn() {
-	local number=1
+has_failed() {
+	[ "$(<"$failslab"/times)" = 0 ]
+}
 
-	while fails "$number" "$2"; do
-		${3:-true}
-		number=$((number + 1))
+# attempt ACTION TIDY
+attempt() {
+	set_faults "$failslab" probability=100
+	"$1" || true
+	set_faults "$failslab" probability=0
+	"$2"
+}
+
+# in_turn AT_LEAST ACTION TIDY
+in_turn() {
+	local number=0
+
+	"$3"
+	while ((number == 0)) || has_failed; do
+		fail_at $((++number))
+		attempt "${@:2}"
 	done
-	${3:-true}
 	echo "$((number - 1)) allocations failed in turn" | note
 	expect "$number" -gt "$1"
 	# Use up the pending failure, so that the count is known again.
-	echo $(($(<counted) + number)) >counted
-	until [ "$(<"$failslab"/times)" = 0 ]; do
-		set_faults "$failslab" probability=100
-		"$2" || true
-		set_faults "$failslab" probability=0
-		${3:-true}
+	until has_failed; do
+		attempt "${@:2}"
 	done
 }
 
@@ -76,14 +84,13 @@ switch_on() {
 }
 
 # A copy is a file that the module has not met.
-run_copy() {
-	rm -f copy
-	cp "$programs/$1" copy
-	./copy "${@:2}"
+new_copies() {
+	rm -f chain chain-sframe
+	cp "$programs"/{chain,chain-sframe} .
 }
 
-own_table() { run_copy chain-sframe fork; }
-converted_table() { run_copy chain; }
+own_table() { ./chain-sframe fork; }
+converted_table() { ./chain; }
 moved_code() { "$programs/files" anonymous_copy "$programs/libplain.so"; }
 jit_table() { example-jit >/dev/null; }
 cold_stack() { "$programs/cold" unmap 2; }
@@ -112,7 +119,7 @@ check "the module loads" load idle_grace_ms=0 start_wait_ms=5000
 check "while switching on" in_turn 10 switch_on switch_off
 check "a profiler starts" start_profiling
 for action in own_table converted_table moved_code jit_table cold_stack; do
-	check "while profiling: $action" in_turn 2 $action
+	check "while profiling: $action" in_turn 2 $action new_copies
 done
 check "all is given back, and stacks are whole again" recovers
 finish_in_guest
