@@ -1,15 +1,16 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# Loading and unloading, under a profiler and a storm.
+# Loading and unloading, under a profiler.
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
 
+# rounds COUNT COMMAND...: which runs all the while.
 rounds() {
 	local round busy=0 pids=()
 
 	perf record -q -N -B --no-bpf-event -a -g -e cpu-clock -F 99 -e "$traced" -o /dev/null &
 	pids+=($!)
-	"$programs/storm" "$programs/libplugin-sframe.so" &
+	"${@:2}" &
 	pids+=($!)
 	"$programs/cold" unmap 2000000000 &
 	pids+=($!)
@@ -33,7 +34,12 @@ rounds() {
 	expect "$(cat /sys/kernel/tracing/enabled_functions)" = ""
 }
 
+# Idle CPUs end grace periods at once, so what is freed too early goes soonest.
 for total in 100 200 300 400 500; do
-	check "$total loads and unloads" rounds 100
+	check "$total loads and unloads in a calm" rounds 100 sleep infinity
+done
+for total in 100 200 300 400 500; do
+	check "$total loads and unloads in a storm" rounds 100 \
+		"$programs/storm" "$programs/libplugin-sframe.so"
 done
 finish
