@@ -15,6 +15,7 @@ import vm
 Show = Callable[[str], None]
 GUEST_TIMEOUT = 1600
 LONG_JOB_FACTOR = 4
+RELOAD_SECONDS = 10000  # a round in a storm takes up to 10 s of an emulator's core
 AT_ONCE = int(os.environ.get("SFU_JOBS", min(os.process_cpu_count() or 1, 4)))
 MINUTES = int(os.environ.get("SFU_MINUTES", "30"))  # of stress, or of each fuzzer
 
@@ -107,9 +108,9 @@ def guest_job(kernel: vm.Kernel, test: str, guest: vm.Guest = vm.ORDINARY) -> Jo
         job = f"export SFU_CHECKS={checks} SFU_MINUTES={MINUTES}\n"
         job += "./run_kselftest.sh"
         job += "".join(f" -t guest:{name}.sh" for name in test.split())
-        slow = kernel.name == "debug" or guest.disk or test == "reload" or " " in test
+        slow = kernel.name == "debug" or guest.disk or " " in test
         timeout = GUEST_TIMEOUT * (LONG_JOB_FACTOR if slow else 1)
-        timeout += 60 * MINUTES * (test == "stress")
+        timeout += {"stress": 60 * MINUTES, "reload": RELOAD_SECONDS}.get(test, 0)
         outcome = vm.run(kernel, job, timeout, show, guest)
         for problem in outcome.problems:
             show(problem)
