@@ -54,7 +54,7 @@ static inline void sfu_pace_retire(struct sfu_pace *pace, size_t bytes)
 	pace->bytes = 0;
 }
 
-#define SFU_NO_USER ((uid_t) - 1)
+#define SFU_NO_USER U32_MAX
 
 /*
  * Any context. A mapping counts against whoever opened its file. Were it the
