@@ -48,11 +48,8 @@ profiler_before_insmod() {
 thousand_programs() {
 	load_patient idle_grace_ms=500
 	start_daemon
-	bpftrace -B line -e 'tracepoint:syscalls:sys_enter_getppid /comm != "bash"/ {
-		printf("%s\n", ustack(raw)); } BEGIN { printf("ready\n"); }' >bpf &
+	start_bpftrace 'comm != "bash"'
 	local pid=$!
-	eventually grep -q ready bpf
-	sframectl sync
 	sleep 3
 	status_is .tracking true
 	set_parameter defer_ms 0
@@ -139,7 +136,7 @@ real_time_never_waits() {
 }
 
 budget_holds() {
-	load table_budget_mb=1 defer_ms=0
+	load_patient table_budget_mb=1 defer_ms=0
 	start_daemon
 	record -e cpu-clock -g -- python3 -c 'import ssl, sqlite3, decimal, ctypes, lzma, sys
 ctypes.CDLL(sys.argv[1])' "$programs/libtenth.so"

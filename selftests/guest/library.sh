@@ -21,11 +21,8 @@ under_perf() {
 }
 
 under_bpftrace() {
-	bpftrace -B line -e 'tracepoint:syscalls:sys_enter_getppid /comm == "jit"/ {
-		printf("%s\n", ustack(raw)); } BEGIN { printf("ready\n"); }' >bpf &
+	start_bpftrace 'comm == "jit"'
 	local pid=$!
-	eventually grep -q ready bpf
-	sframectl sync
 	jit churn | sort >expected || echo failed >>expected
 	kill -INT "$pid"
 	wait "$pid"

@@ -79,13 +79,16 @@ refuses() {
 	expect "$(cat "$work/errors")" "~" "$pattern"
 }
 
-# eventually COMMAND...: within a minute.
+# eventually COMMAND...: within $patience seconds, or a minute.
 eventually() {
-	local deadline=$((SECONDS + 60))
+	local deadline=$((SECONDS + ${patience:-60}))
 
 	until "$@" >/dev/null 2>&1; do
 		((SECONDS < deadline)) || break
 		sleep 0.1
 	done
-	((SECONDS < deadline)) || "$@"
+	((SECONDS < deadline)) || "$@" || {
+		echo "gave up waiting for: $*" >&2
+		return 1
+	}
 }

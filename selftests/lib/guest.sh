@@ -7,6 +7,8 @@
 
 parameters=/sys/module/sframe_unwind/parameters
 kmemleak=/sys/kernel/debug/kmemleak
+# On an emulated debug kernel, bpftrace alone can take a minute to start.
+[ ! -e $kmemleak ] || patience=300
 traced=syscalls:sys_enter_getppid
 # What is above main(), where the C library has no name for one function.
 # shellcheck disable=SC2034 # for the tests
@@ -94,6 +96,17 @@ table_of() {
 
 record() {
 	perf record -q -N -B --no-bpf-event -o "$work/perf.data" "$@"
+}
+
+# start_bpftrace PREDICATE: as $!, which prints each traced call's stack into "bpf".
+start_bpftrace() {
+	bpftrace -B line -e "tracepoint:$traced /$1/"' { printf("%s\n", ustack(raw)); }
+		BEGIN { printf("ready\n"); }' >bpf &
+	eventually grep -q ready bpf
+	# If it were preempted while it reads a map, the kernel would drop that CPU's
+	# events, for perf too.
+	chrt -a -f -p 1 $!
+	sframectl sync
 }
 
 # Reads "perf script" output; prints each sample's user functions on a line.
