@@ -5,7 +5,7 @@
 . "$(dirname "$0")/../lib/guest.sh"
 
 prepare() {
-	load_patient defer_ms=100
+	load_patient
 	start_daemon
 }
 
@@ -26,7 +26,6 @@ cold_pages() {
 	set_parameter defer_ms 20000
 	expect "$(count_whole)" = "0 50"
 	counts "50 50" 50 -e "$traced" -- "$programs/cold" "$1" 50
-	set_parameter defer_ms 100
 	expect "$(stacks | sort -u)" "~" "^innermost inner outer in_thread [^ ]+ [^ ]+\$"
 }
 
@@ -43,7 +42,7 @@ swapped_out() {
 in_nmi() {
 	local before whole all
 
-	[ "$(uname -m)" = x86_64 ] || skip "Debian's arm64 kernels have no NMIs"
+	[ "$(uname -m)" = x86_64 ] || skip "the test module sends NMIs on x86-64 alone"
 	taskset -c 1 "$programs/cold" "$1" 2000000000 &
 	local pid=$!
 	sleep 1
