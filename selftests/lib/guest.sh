@@ -7,7 +7,7 @@
 
 parameters=/sys/module/sframe_unwind/parameters
 kmemleak=/sys/kernel/debug/kmemleak
-# On an emulated debug kernel, bpftrace alone can take a minute to start.
+# An emulated debug kernel is several times slower.
 [ ! -e $kmemleak ] || patience=300
 traced=syscalls:sys_enter_getppid
 # What is above main(), where the C library has no name for one function.
@@ -102,7 +102,8 @@ record() {
 start_bpftrace() {
 	bpftrace -B line -e "tracepoint:$traced /$1/"' { printf("%s\n", ustack(raw)); }
 		BEGIN { printf("ready\n"); }' >bpf &
-	eventually grep -q ready bpf
+	# It may have to wait for the tables of LLVM, in an emulator.
+	patience=300 eventually grep -q ready bpf
 	# If it were preempted while it reads a map, the kernel would drop that CPU's
 	# events, for perf too.
 	chrt -a -f -p 1 $!
