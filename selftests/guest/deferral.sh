@@ -59,6 +59,13 @@ in_nmi() {
 	expect $(($(counter held_whole) - before)) "$2" "$3"
 }
 
+# Some of so many tasks will share a hash, and must not be taken for each other.
+crowd() {
+	for _ in 1 2 3; do
+		counts "1600 1600" 1600 -m 1024 -e "$traced" -- "$cold" crowd 50
+	done
+}
+
 per_thread() {
 	local held
 
@@ -106,6 +113,7 @@ check "in NMI, deferred" in_nmi spin -ge 40
 check "an exact count, inherited" counts "800 800" 800 -e "$traced" -- "$cold" fork 200
 check "an exact count, system-wide" counts "800 800" 800 -a -e "$traced" \
 	--filter 'comm == "cold"' -- "$cold" fork 200
+check "an exact count, in a crowd" crowd
 check "an exact count, migrating" counts "200 200" 200 \
 	-e syscalls:sys_enter_sched_setaffinity -- "$cold" migrate 200
 check "an exact count, at exit" counts "0 1" 1 \

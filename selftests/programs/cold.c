@@ -115,17 +115,16 @@ int main(int argc, char **argv)
 {
 	pthread_attr_t attributes;
 	pthread_t thread;
+	int doublings;
 
 	how = argv[1];
 	count = atoi(argv[2]);
 	/* Reclaim also passes over a page that is in another CPU's batch. */
 	if (is("swap"))
 		pin(0, 0);
-	/* Four processes in all. */
-	if (is("fork")) {
+	/* Four processes in all, or as many as a CPU has slots. */
+	for (doublings = is("fork") ? 2 : is("crowd") ? 5 : 0; doublings--;)
 		USE(fork());
-		USE(fork());
-	}
 	/* Shared memory keeps its contents when its pages are unmapped. */
 	pthread_attr_init(&attributes);
 	pthread_attr_setstack(&attributes,

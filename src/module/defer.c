@@ -20,10 +20,10 @@
 #include "output.h"
 #include "sample.h"
 #include "stats.h"
+#include "task_set.h"
 
 #define SLOTS_PER_CPU 32
 #define RECORD_ROOM 3584
-#define TASK_HASH_BITS 8
 
 enum slot_state { FREE, FILLING, HELD, WRITTEN };
 
@@ -60,19 +60,14 @@ static int hotplug_state;
 
 /*
  * Finishing a sample can cause samples. Those are held too, but the ones that
- * they cause are not, or the task might never get back to user mode. This counts
- * the tasks that are finishing a sample of either kind, by hash.
+ * they cause are not, or the task might never get back to user mode. These are
+ * the tasks that are finishing a sample of either kind.
  */
-static atomic_t finishing[2][1 << TASK_HASH_BITS];
+static struct sfu_task_set finishing, finishing_nested;
 
 #define for_each_slot(slot, shelf)                                         \
 	for (slot = (shelf)->slots; slot < (shelf)->slots + SLOTS_PER_CPU; \
 	     slot++)
-
-static atomic_t *finishing_count(bool nested)
-{
-	return &finishing[nested][hash_ptr(current, TASK_HASH_BITS)];
-}
 
 /* With the user frames in @frames instead of its own. */
 static void write_record(struct slot *slot, const void *frames, u32 frames_size)
@@ -181,9 +176,10 @@ static void finish(struct callback_head *work)
 	struct sfu_trace trace = { .max_frames = slot->max_frames };
 	s64 left_ns = ktime_to_ns(ktime_sub(slot->deadline, ktime_get()));
 	struct result result = { slot, &trace };
-	atomic_t *count = finishing_count(slot->nested);
+	struct sfu_task_set *set = slot->nested ? &finishing_nested :
+						  &finishing;
+	int way = sfu_task_set_join(set);
 
-	atomic_inc(count);
 	if (left_ns > 0 && runs_same_program(slot))
 		trace.frames = kvmalloc_array(trace.max_frames, sizeof(u64),
 					      GFP_KERNEL | __GFP_NOWARN);
@@ -195,7 +191,7 @@ static void finish(struct callback_head *work)
 	if (smp_load_acquire(&slot->state) == HELD)
 		smp_call_function_single(slot->cpu, write_result, &result, 1);
 	kvfree(trace.frames);
-	atomic_dec(count);
+	sfu_task_set_leave(set, way);
 	free_slot(slot);
 }
 
@@ -334,7 +330,7 @@ static bool fill(struct slot *slot, struct perf_event *event,
 	slot->from_nmi = in_nmi();
 	if (slot->from_nmi)
 		slot->miss = *this_cpu_ptr(&sfu_last_nmi_miss);
-	slot->nested = atomic_read(finishing_count(false));
+	slot->nested = sfu_task_set_has_current(&finishing);
 	slot->marks_leaf = sfu_perf_adds_leaf_caller(event);
 	init_task_work(&slot->work, finish);
 	slot->deadline = ktime_get_mono_fast_ns() +
@@ -383,7 +379,7 @@ bool sfu_defer_hold(struct perf_event *event, struct perf_event_header *header,
 	if (!READ_ONCE(sfu_params.defer_ms) || !sfu_can_walk(regs) ||
 	    current->flags & PF_EXITING || current->in_execve ||
 	    header->size >= RECORD_ROOM || is_context_switch(event) ||
-	    atomic_read(finishing_count(true)))
+	    sfu_task_set_has_current(&finishing_nested))
 		return false;
 	local_irq_save(flags);
 	held = hold(this_cpu_ptr(&shelves), event, header, data, regs);
