@@ -66,6 +66,16 @@ crowd() {
 	done
 }
 
+# Finishing a sample calls kfree(), and that sample misses the same page again.
+samples_of_finishing() {
+	local before
+
+	before=$(counter samples_held)
+	record -g -e "$traced" -e kmem:kfree -- "$cold" barred 50
+	expect $(($(counter samples_held) - before)) -ge 100
+	expect $(($(counter samples_held) - before)) -le 1000
+}
+
 per_thread() {
 	local held
 
@@ -120,6 +130,7 @@ check "an exact count, at exit" counts "0 1" 1 \
 	-e syscalls:sys_enter_exit_group -- "$cold" exit 1
 check "an exact count, at exec" counts "0 1" 1 \
 	-e syscalls:sys_enter_execve -- "$cold" exec 1
+check "samples that finishing causes come to an end" samples_of_finishing
 check "a ring tied to no CPU is written at once" per_thread
 for name in deadline disable close slots offline; do
 	check "held samples: $name" held $name

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * cold HOW COUNT: makes the traced call COUNT times, each time with the outer
- * pages of its stack gone: unmapped, or with HOW=swap swapped out.
+ * pages of its stack gone: unmapped, with HOW=swap swapped out, or with
+ * HOW=barred unreadable.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -58,6 +59,12 @@ static void swap_out(char *start)
 	errx(1, "the page stays mapped");
 }
 
+static void protect(char *start, int protection)
+{
+	if (mprotect(start, GAP, protection))
+		err(1, "mprotect");
+}
+
 static KEEP void innermost(char *outer_frames)
 {
 	char *start =
@@ -68,6 +75,8 @@ static KEEP void innermost(char *outer_frames)
 	for (i = 0; i < count; i++) {
 		if (is("swap"))
 			swap_out(start);
+		else if (is("barred"))
+			protect(start, PROT_NONE);
 		else if (!is("warm") && madvise(start, GAP, MADV_DONTNEED))
 			err(1, "madvise");
 		for (spin = 0; (is("spin") || is("warm")) && spin < 2000; spin++)
@@ -82,6 +91,8 @@ static KEEP void innermost(char *outer_frames)
 		else
 			traced_call();
 	}
+	if (is("barred"))
+		protect(start, PROT_READ | PROT_WRITE);
 }
 
 static KEEP void inner(char *outer_frames)
