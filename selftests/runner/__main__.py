@@ -22,6 +22,9 @@ GUEST_TESTS = (
     *("demand", "library", "consumers", "deferral", "basics", "commands"),
     *("safety", "stock", "files", "frames"),
 )
+# They test code that both architectures share, and arm64 is slower to emulate.
+# To stay within half an hour, "make test" runs these only if a pattern asks.
+LEFT_TO_MATRIX = {f"6.12-arm64 {test}" for test in ("demand", "commands", "safety")}
 NATIVE_TESTS = ("steps", "converter", "assemblers", "commands", "manual", "unit")
 MAIN = [Kernel("6.12", arch) for arch in ARCHES]
 OLDEST_AND_NEWEST = [
@@ -114,6 +117,10 @@ def plan(target: str) -> list[tuple[Kernel | None, jobs.Job]]:
     return [(None, jobs.native_job("steps-long")), *in_guests(MAIN, ("steps-long",))]
 
 
+def is_selected(title: str, pattern: str) -> bool:
+    return bool(re.search(pattern, title)) if pattern else title not in LEFT_TO_MATRIX
+
+
 def build(kernels: list[Kernel], arches: set[str], goal: str, groups: set[str]) -> None:
     make = ["make", "-s", "-j2", "-f", "selftests/Makefile"]
     steps = [(f"tests for {a}", [[*make, f"ARCH={a}", goal]]) for a in arches]
@@ -150,7 +157,7 @@ def main(arguments: list[str]) -> bool:
         selected = [
             (kernel, job)
             for kernel, job in plan(target)
-            if re.search(" ".join(pattern), f"{job.group} {job.name}")
+            if is_selected(f"{job.group} {job.name}", " ".join(pattern))
         ]
         chosen = [job for _, job in selected]
         kernels = list(dict.fromkeys(k for k, _ in selected if k))
