@@ -58,6 +58,7 @@ struct sfu_allocator {
 	void *(*allocate)(size_t size);
 	void (*release)(void *memory);
 	void (*pause)(void);
+	u64 limit; /* of one allocation; 0 if there is none */
 };
 
 /*

@@ -89,6 +89,17 @@ new_copies() {
 	cp "$programs"/{chain,chain-sframe} .
 }
 
+has_table() {
+	./chain
+	expect "$(table_of "$work/chain" state)" = resident
+}
+
+# A failure may delay a file's table, but not for good.
+table_comes() {
+	eventually has_table
+	new_copies
+}
+
 own_table() { ./chain-sframe fork; }
 converted_table() { ./chain; }
 moved_code() { "$programs/files" anonymous_copy "$programs/libplain.so"; }
@@ -102,6 +113,7 @@ start_profiling() {
 	echo $! >perf.pid
 	eventually status_is .tracking true
 	sframectl sync
+	new_copies
 }
 
 recovers() {
@@ -118,7 +130,8 @@ check "while loading" in_turn 10 insert remove
 check "the module loads" load idle_grace_ms=0 start_wait_ms=5000
 check "while switching on" in_turn 10 switch_on switch_off
 check "a profiler starts" start_profiling
-for action in own_table converted_table moved_code jit_table cold_stack; do
+check "while profiling: converted_table" in_turn 2 converted_table table_comes
+for action in own_table moved_code jit_table cold_stack; do
 	check "while profiling: $action" in_turn 2 $action new_copies
 done
 check "all is given back, and stacks are whole again" recovers

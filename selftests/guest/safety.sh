@@ -183,6 +183,18 @@ failed_read() {
 	unmount_silent
 }
 
+no_worker() {
+	load always_on=1 map_wait_ms=0
+	start_daemon
+	cp "$programs/libplain.so" delayed.so
+	prlimit --pid "$(<sframed.pid)" --nofile=3:
+	greedy 1000 map delayed.so
+	eventually grep "delayed.so: .*Too many open files" sframed.log
+	prlimit --pid "$(<sframed.pid)" --nofile=1024:
+	eventually table_is_resident delayed.so
+	let_go
+}
+
 budget_share() {
 	local copy
 
@@ -233,6 +245,7 @@ check "files that never answer hold up nobody else" silent_files
 check "a user who overfills the budget loses their own tables" budget_share
 check "a file that is mapped for direct I/O gets its table" direct_io
 check "a read that fails for one user holds up no other" failed_read
+check "a file gets its table once a worker can start" no_worker
 check "forks that fail half-way" failed_forks
 check "the limit on mappings" over_limit mappings 66000 "over 65536 executable mappings"
 check "the limit on files" over_limit files 33500 "user 1000 has too many files"

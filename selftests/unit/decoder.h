@@ -208,3 +208,27 @@ TEST(refusals)
 		EXPECT_EQ(cases[i].error, refusal(cases[i].hex))
 	TH_LOG("case %zu", i);
 }
+
+static void *allocate_nothing(size_t size)
+{
+	return NULL;
+}
+
+/* The module tries again after the first, and never after the second. */
+TEST(no_memory_and_over_budget)
+{
+	struct blob bytes = from_hex(V3_FUNCTION "0400 00 00 00" ROWS);
+	struct sfu_allocator allocator = { allocate_nothing, free };
+	struct sfu_sframe sframe;
+	struct sfu_table *table;
+
+	ASSERT_EQ(SFU_OK, try_table(&bytes, 0, &sframe, &table));
+	free(table);
+	allocator.limit = 4096;
+	EXPECT_EQ(SFU_ERR_NO_MEMORY, sfu_table_build(&sframe, &code_segment, 1,
+						     &allocator, &table));
+	allocator.limit = 16;
+	EXPECT_EQ(SFU_ERR_OVER_BUDGET, sfu_table_build(&sframe, &code_segment,
+						       1, &allocator, &table));
+	free(bytes.data);
+}

@@ -21,6 +21,7 @@ static const char *const texts[SFU_NR_ERRORS] = {
 	[SFU_ERR_ROW_ORDER] = "rows are out of order or outside their function",
 	[SFU_ERR_ROW_COUNT] = "more rows than the header declares",
 	[SFU_ERR_TOO_LARGE] = "the table exceeds a size limit",
+	[SFU_ERR_OVER_BUDGET] = "the table is too large for the budget",
 	[SFU_ERR_NO_MEMORY] = "out of memory",
 	[SFU_ERR_NO_FUEL] = "the lookup took too many steps",
 	[SFU_ERR_NOT_ELF] = "not an ELF file",

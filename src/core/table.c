@@ -27,6 +27,8 @@ struct builder {
 	u16 *hash; /* step numbers; 0 marks a free slot */
 	u32 hash_mask;
 	u64 seed;
+
+	enum sfu_error no_memory; /* why, if the last allocation failed */
 };
 
 static void pause_sometimes(const struct builder *b, u32 function)
@@ -299,18 +301,26 @@ static void *carve_copy(u8 **next, const void *from, u64 size)
 	return __builtin_memcpy(carve(next, size), from, size);
 }
 
+static void *allocate(struct builder *b, u64 size)
+{
+	bool allowed = !b->allocator->limit || size <= b->allocator->limit;
+
+	b->no_memory = allowed ? SFU_ERR_NO_MEMORY : SFU_ERR_OVER_BUDGET;
+	return allowed ? b->allocator->allocate(size) : NULL;
+}
+
 /* Returns the one allocation that holds all of the builder's arrays. */
 static void *allocate_scratch(struct builder *b)
 {
-	u64 rows = b->max_rows + 1, slots = 2;
+	u64 rows = b->max_rows + 1, slots = 2, size;
 	void *scratch;
 	u8 *next;
 
 	while (slots < 2 * b->max_steps)
 		slots *= 2;
-	scratch = b->allocator->allocate(
-		b->max_steps * (sizeof(*b->rules) + sizeof(*b->steps)) +
-		rows * (sizeof(u32) + sizeof(u16)) + slots * sizeof(u16));
+	size = b->max_steps * (sizeof(*b->rules) + sizeof(*b->steps)) +
+	       rows * (sizeof(u32) + sizeof(u16)) + slots * sizeof(u16);
+	scratch = allocate(b, size);
 	if (!scratch)
 		return NULL;
 	next = scratch;
@@ -372,7 +382,7 @@ static u64 count_covered(const struct builder *b)
 	return covered;
 }
 
-static struct sfu_table *pack(const struct builder *b)
+static struct sfu_table *pack(struct builder *b)
 {
 	u64 nr_blocks = ((b->end - b->base) >> SFU_BLOCK_SHIFT) + 1;
 	u64 nr_groups = (nr_blocks + GROUP_BLOCKS - 1) / GROUP_BLOCKS;
@@ -384,7 +394,7 @@ static struct sfu_table *pack(const struct builder *b)
 	u64 bytes = sizeof(struct sfu_table) + rules_size + steps_size +
 		    nr_groups * sizeof(u32) + blocks_size + b->nr_rows +
 		    row_steps_size;
-	struct sfu_table *table = b->allocator->allocate(bytes);
+	struct sfu_table *table = allocate(b, bytes);
 	u8 *next, *row_offsets;
 	u32 *groups, i;
 	u16 *blocks;
@@ -440,12 +450,12 @@ enum sfu_error sfu_table_build(const struct sfu_sframe *sframe,
 		return error;
 	scratch = allocate_scratch(&b);
 	if (!scratch)
-		return SFU_ERR_NO_MEMORY;
+		return b.no_memory;
 	for (i = 0; !error && i < nr_code; i++)
 		error = add_segment(&b, i);
 	if (!error) {
 		*table = pack(&b);
-		error = *table ? SFU_OK : SFU_ERR_NO_MEMORY;
+		error = *table ? SFU_OK : b.no_memory;
 	}
 	allocator->release(scratch);
 	return error;

@@ -48,12 +48,10 @@ static struct allocation *allocation_of(const void *memory)
 
 static void *allocate(size_t size)
 {
-	struct allocation *allocation = NULL;
+	struct allocation *allocation =
+		kvzalloc(sizeof(*allocation) + size,
+			 GFP_KERNEL | __GFP_NOWARN | __GFP_RETRY_MAYFAIL);
 
-	if (size <= sfu_budget_transient())
-		allocation = kvzalloc(sizeof(*allocation) + size,
-				      GFP_KERNEL | __GFP_NOWARN |
-					      __GFP_RETRY_MAYFAIL);
 	return allocation ? allocation->bytes : NULL;
 }
 
@@ -71,8 +69,9 @@ enum sfu_error sfu_budget_build(const void *bytes, u64 size, u64 address,
 				const struct sfu_segment *code, u32 nr_code,
 				struct sfu_table **table)
 {
-	static const struct sfu_allocator allocator = { allocate, release,
-							let_others_run };
+	const struct sfu_allocator allocator = { allocate, release,
+						 let_others_run,
+						 sfu_budget_transient() };
 	const struct sfu_source source = { .data = bytes, .size = size };
 	struct sfu_sframe sframe;
 	enum sfu_error error = sfu_sframe_open(&sframe, &source, address);

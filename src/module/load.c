@@ -61,6 +61,11 @@ static void delay_retry(struct sfu_file *file, uid_t user)
 	WRITE_ONCE(file->retry_at, jiffies + RETRY_DELAY);
 }
 
+void sfu_load_pause(struct sfu_file *file)
+{
+	delay_retry(file, SFU_NO_USER);
+}
+
 static void count_load(struct sfu_pending *load, int change)
 {
 	struct sfu_pending *oldest =
@@ -192,7 +197,7 @@ void sfu_load_start(struct sfu_file *file, struct file *mapped)
 		if (!submit(file, mapped))
 			delay_retry(file, sfu_mapper(mapped));
 		else if (reload)
-			delay_retry(file, SFU_NO_USER);
+			sfu_load_pause(file);
 	}
 	mutex_unlock(&sfu_files_lock);
 }

@@ -37,5 +37,7 @@ void sfu_load_start(struct sfu_file *file, struct file *mapped);
 
 /* With sfu_files_lock held. Frees @load, and wakes those who wait for it. */
 void sfu_load_finish(struct sfu_pending *load);
+/* Likewise. Nobody starts another load of @file for a while. */
+void sfu_load_pause(struct sfu_file *file);
 
 #endif /* _SFU_LOAD_H */

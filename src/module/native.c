@@ -89,7 +89,7 @@ static enum sfu_error build(struct headers *headers, u64 *size,
 		error = sfu_budget_build(copy, *size, layout->sframe.address,
 					 layout->code, layout->nr_code, table);
 	kvfree(copy);
-	if (error != SFU_ERR_NO_MEMORY)
+	if (error != SFU_ERR_NO_MEMORY && error != SFU_ERR_OVER_BUDGET)
 		return error;
 	sfu_count(allocations_failed);
 	return SFU_OK;

@@ -294,6 +294,12 @@ static void settle(struct sfu_pending *load, struct sfu_table *table, int err,
 {
 	struct sfu_file *file = load->file;
 
+	/* That says nothing of the file, and any user can bring it about. */
+	if (err == -ENOMEM) {
+		sfu_count(allocations_failed);
+		sfu_load_pause(file);
+		return;
+	}
 	file->has_verdict = true;
 	if (table && is_unchanged(load)) {
 		if (sfu_budget_install(file, table, SFU_SOURCE_DAEMON))

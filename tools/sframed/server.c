@@ -21,7 +21,8 @@
 #define SLOW_MS 1000
 
 struct job {
-	pid_t pid; /* 0 if the slot is free */
+	bool taken; /* else the slot is free */
+	pid_t pid; /* 0 until a worker has started */
 	int result;
 	u64 started_ms;
 	struct sfu_request request;
@@ -93,6 +94,25 @@ static bool answer_from_cache(struct server *server, const struct job *job)
 	return whole;
 }
 
+/* Sets errno if it fails. */
+static bool start_worker(struct server *server, struct job *job)
+{
+	pid_t pid;
+
+	job->result = memfd_create("entry", MFD_CLOEXEC);
+	if (job->result < 0)
+		return false;
+	pid = worker_start(server->control, &job->request, &job->key,
+			   job->result);
+	if (pid < 0) {
+		close(job->result);
+		return false;
+	}
+	job->pid = pid;
+	job->started_ms = now_ms();
+	return true;
+}
+
 static void start_job(struct server *server, struct job *job)
 {
 	job->key = (struct entry_key){ .identity = job->request.identity,
@@ -101,22 +121,17 @@ static void start_job(struct server *server, struct job *job)
 				       .arch = SFU_HOST_ARCH };
 	if (answer_from_cache(server, job))
 		return;
-	job->started_ms = now_ms();
-	job->result = memfd_create("entry", MFD_CLOEXEC);
-	job->pid = job->result < 0 ?
-			   -1 :
-			   worker_start(server->control, &job->request,
-					&job->key, job->result);
-	if (job->pid > 0)
-		return;
-	job->pid = 0;
-	give_up(server, job, strerror(errno));
-	close(job->result);
+	job->taken = true;
+	/* An answer would last, but a lack of processes or memory passes. */
+	if (!start_worker(server, job))
+		complain(job->request.name, "no worker can start yet: %s",
+			 strerror(errno));
 }
 
 static void free_job(struct job *job)
 {
 	close(job->result);
+	job->taken = false;
 	job->pid = 0;
 }
 
@@ -156,7 +171,10 @@ static void reap(struct server *server)
 				finish_job(server, job, status);
 }
 
-/* Ends overdue jobs. Returns a slot if another may start, and when to look again. */
+/*
+ * Ends overdue jobs, and starts those that have no worker yet. Returns a slot if
+ * another may start, and when to look again.
+ */
 static struct job *supervise(struct server *server, int *timeout_ms)
 {
 	u64 now = now_ms(), limit = server->options->timeout_s * 1000, busy = 0;
@@ -170,13 +188,16 @@ static struct job *supervise(struct server *server, int *timeout_ms)
 			give_up(server, job, "the worker ran out of time");
 			free_job(job);
 		}
-		if (!job->pid) {
+		if (!job->taken) {
 			unused = job;
 			continue;
 		}
-		busy += now - job->started_ms < SLOW_MS;
+		busy += job->pid && now - job->started_ms < SLOW_MS;
 		*timeout_ms = SLOW_MS / 4;
 	}
+	for_each_job(job, server)
+		if (job->taken && !job->pid && busy < server->options->jobs)
+			busy += start_worker(server, job);
 	return busy < server->options->jobs ? unused : NULL;
 }
 
