@@ -132,7 +132,7 @@ check "an exact count, at exec" counts "0 1" 1 \
 	-e syscalls:sys_enter_execve -- "$cold" exec 1
 check "samples that finishing causes come to an end" samples_of_finishing
 check "a ring tied to no CPU is written at once" per_thread
-for name in deadline disable close slots offline; do
+for name in deadline disable close slots share offline; do
 	check "held samples: $name" held $name
 done
 check "a table that was evicted" late_table

@@ -18,7 +18,7 @@
 #define GAP (128 << 10)
 #define MANY 40 /* more than a CPU has slots */
 
-static int wake[2];
+static int wake[2], sleepers;
 
 static void put(const char *path, const char *text)
 {
@@ -63,19 +63,22 @@ static void wait_until_asleep(pid_t pid)
 	}
 }
 
-static void start_sleeper(int event)
+static void start_sleeper(int event, uid_t user)
 {
 	pid_t pid = fork();
 	cpu_set_t one;
 
 	if (pid) {
 		wait_until_asleep(pid);
+		sleepers++;
 		return;
 	}
 	CPU_ZERO(&one);
 	CPU_SET(CPU, &one);
 	sched_setaffinity(0, sizeof(one), &one);
 	close(event);
+	if (setuid(user))
+		err(1, "setuid");
 	lose_stack();
 }
 
@@ -90,13 +93,25 @@ static void expect_count(struct ring *sampler, int expected, const char *when)
 		errx(1, "%d samples %s, not %d", count, when, expected);
 }
 
+/* Expects @held of their samples to be held, and the rest to be written. */
+static int start_sleepers(struct ring *ring, int event, uid_t user, int count,
+			  int held)
+{
+	int i;
+
+	for (i = 0; i < count; i++)
+		start_sleeper(event, user);
+	expect_count(ring, count - held, "while held");
+	return held;
+}
+
 int main(int argc, char **argv)
 {
 	struct perf_event_attr attr =
 		sampler_tracepoint("syscalls/sys_enter_read");
-	int i, sleepers = strcmp(argv[1], "slots") ? 1 : MANY;
 	struct ring ring, event;
 	cpu_set_t one;
+	int i, held;
 
 	CPU_ZERO(&one);
 	CPU_SET(0, &one);
@@ -109,9 +124,15 @@ int main(int argc, char **argv)
 	event.fd = syscall(SYS_perf_event_open, &attr, 0, CPU, -1, 0);
 	if (ioctl(event.fd, PERF_EVENT_IOC_SET_OUTPUT, ring.fd) || pipe(wake))
 		err(1, "setting up");
-	for (i = 0; i < sleepers; i++)
-		start_sleeper(event.fd);
-	expect_count(&ring, sleepers > 1 ? MANY - 32 : 0, "while held");
+	if (!strcmp(argv[1], "slots")) {
+		held = start_sleepers(&ring, event.fd, 0, MANY, 32);
+	} else if (!strcmp(argv[1], "share")) {
+		held = start_sleepers(&ring, event.fd, 1000, MANY, 24);
+		held += start_sleepers(&ring, event.fd, 1001, 8, 6);
+		held += start_sleepers(&ring, event.fd, 0, 2, 2);
+	} else {
+		held = start_sleepers(&ring, event.fd, 0, 1, 1);
+	}
 
 	if (!strcmp(argv[1], "deadline")) {
 		sleep(3);
@@ -123,7 +144,7 @@ int main(int argc, char **argv)
 	} else {
 		ioctl(event.fd, PERF_EVENT_IOC_DISABLE, 0);
 	}
-	expect_count(&ring, sleepers > 1 ? 32 : 1, "once holding has ended");
+	expect_count(&ring, held, "once holding has ended");
 
 	for (i = 0; i < sleepers; i++)
 		USE(write(wake[1], "", 1));

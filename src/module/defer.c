@@ -9,6 +9,7 @@
  * without writing the slot.
  */
 #include <linux/cpuhotplug.h>
+#include <linux/cred.h>
 #include <linux/irq_work.h>
 #include <linux/sched/task_stack.h>
 #include <linux/slab.h>
@@ -32,6 +33,7 @@ struct slot {
 	int state;
 	int cpu;
 	bool from_nmi, nested, marks_leaf;
+	uid_t user;
 	struct task_struct *task;
 	struct perf_event *event; /* the one that owns the ring */
 	u64 exec_id;
@@ -298,14 +300,41 @@ static bool locate_frames(struct slot *slot, const struct perf_event *event,
 	return true;
 }
 
-static struct slot *claim_slot(struct shelf *shelf)
+/*
+ * A task keeps its slot for as long as a fault takes, which its user may decide.
+ * So a user gets only three quarters of what the others have left.
+ */
+static bool has_used_share(struct shelf *shelf, uid_t user)
 {
+	unsigned int used = 0, unused = 0;
 	struct slot *slot;
 
-	for_each_slot(slot, shelf)
+	if (!user)
+		return false;
+	for_each_slot(slot, shelf) {
+		if (READ_ONCE(slot->state) == FREE)
+			unused++;
+		else
+			used += slot->user == user;
+	}
+	return used >= 3 * unused;
+}
+
+static struct slot *claim_slot(struct shelf *shelf)
+{
+	uid_t user = __kuid_val(current_uid());
+	struct slot *slot;
+
+	if (has_used_share(shelf, user))
+		goto none;
+	for_each_slot(slot, shelf) {
 		if (READ_ONCE(slot->state) == FREE &&
-		    cmpxchg(&slot->state, FREE, FILLING) == FREE)
+		    cmpxchg(&slot->state, FREE, FILLING) == FREE) {
+			slot->user = user;
 			return slot;
+		}
+	}
+none:
 	sfu_count(held_no_slot);
 	return NULL;
 }
