@@ -43,5 +43,7 @@ cd /opt/sfu || exit
 	bash ./job.sh </dev/null 2>&1
 	echo "job exited with $?"
 } | sed -u '/^job exited with/q' >"$port"
-if [ $$ = 1 ]; then echo o >/proc/sysrq-trigger; else systemctl poweroff; fi
+# Unlike sysrq, this does not leave process 1 running while its disk goes away.
+[ $$ != 1 ] || exec busybox poweroff -n -f
+systemctl poweroff
 sleep 60
