@@ -143,6 +143,20 @@ stalled_workers() {
 	unmount_silent
 }
 
+others_still_wait() {
+	load_patient always_on=1
+	start_daemon
+	mount_silent
+	# Any answer would let all wait again, so every program is met beforehand.
+	greedy 1000 map "$programs/libplain.so"
+	expect "$(counter waits_timed_out)" = 0
+	set_parameter map_wait_ms 3000
+	greedy 1000 map silent/1
+	greedy 1001 map silent/3
+	expect "$(counter waits_timed_out)" = 2
+	unmount_silent
+}
+
 silent_files() {
 	load always_on=1
 	start_daemon
@@ -241,6 +255,7 @@ check "a file that may only be run stays unreadable" execute_only
 check "a filesystem can be unmounted" unmounts CONT
 check "also while the daemon is stopped" unmounts STOP
 check "a worker is confined, and its stall or death costs one file" stalled_workers
+check "one user's time-out leaves others waiting for their tables" others_still_wait
 check "files that never answer hold up nobody else" silent_files
 check "a user who overfills the budget loses their own tables" budget_share
 check "a file that is mapped for direct I/O gets its table" direct_io

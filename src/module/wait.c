@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/cred.h>
 #include <linux/freezer.h>
 #include <linux/sched/prio.h>
 #include <linux/sched/signal.h>
@@ -13,11 +14,17 @@
 #define BUDGET_RENEWAL (60 * HZ)
 
 static DECLARE_WAIT_QUEUE_HEAD(waiters);
-static bool suspended;
+/* A user can stall a worker at will, which must not end the waits of others. */
+static DECLARE_BITMAP(suspended, SFU_NR_ACCOUNTS);
+
+static unsigned int current_account(void)
+{
+	return sfu_account(__kuid_val(current_uid()));
+}
 
 bool sfu_wait_is_suspended(void)
 {
-	return READ_ONCE(suspended);
+	return test_bit(current_account(), suspended);
 }
 
 void sfu_wait_wake(void)
@@ -27,7 +34,10 @@ void sfu_wait_wake(void)
 
 void sfu_wait_resume(void)
 {
-	WRITE_ONCE(suspended, false);
+	unsigned int account;
+
+	for_each_set_bit(account, suspended, SFU_NR_ACCOUNTS)
+		clear_bit(account, suspended);
 	sfu_wait_wake();
 }
 
@@ -36,7 +46,7 @@ static void timed_out(void)
 	sfu_count(waits_timed_out);
 	/* Otherwise it was a slow file, which says nothing of others. */
 	if (sfu_daemon_has_requests())
-		WRITE_ONCE(suspended, true);
+		set_bit(current_account(), suspended);
 	sfu_wait_wake();
 }
 

@@ -5,7 +5,10 @@
 
 #include "space.h"
 
-/* Any context. After a time-out nobody waits, until the daemon is heard. */
+/*
+ * Any context. Has a task of the current user timed out since the daemon was last
+ * heard? Then no other waits.
+ */
 bool sfu_wait_is_suspended(void);
 
 /* Any context but NMI. */
