@@ -190,6 +190,8 @@ status_names_files() {
 		"$(status .memory.budget_bytes)"
 }
 
+# Cores keep each file's first page, which is Debian's default but not every kernel's.
+echo 0x33 >/proc/$$/coredump_filter
 check "stack: a live python3, as eu-stack has it" live_python
 check "stack: its core, from a file and a pipe" python_core
 check "stack: a truncated core" truncated_core
