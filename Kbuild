@@ -4,8 +4,8 @@ include $(src)/src/compat/features.mk
 obj-m := sframe_unwind.o
 
 sframe_unwind-y := \
-	$(addprefix src/core/, arch.o elf.o end.o error.o guess.o in_place.o \
-		row.o sframe.o step.o table.o walk.o) \
+	$(addprefix src/core/, arch.o elf.o end.o error.o guess.o \
+		row.o sframe.o step.o table.o user_sframe.o walk.o) \
 	$(addprefix src/compat/, hook.o symbols.o) \
 	$(addprefix src/module/, budget.o control.o defer.o demand.o env.o errand.o \
 		file.o jit.o job.o load.o main.o map.o memo.o native.o output.o \

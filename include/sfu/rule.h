@@ -19,12 +19,12 @@ enum sfu_base {
 	SFU_BASE_LOST,
 };
 
-/* The value is base + offset, or what memory holds there if @load is set. */
+/* The value is base + offset, or what memory holds there if @deref is set. */
 struct sfu_location {
 	s32 offset;
 	u8 base;
 	u8 reg;
-	u8 load;
+	u8 deref;
 	u8 unused;
 };
 
@@ -40,7 +40,7 @@ struct sfu_location {
 /* Has no padding, and unused fields are zero, so that rules compare as bytes. */
 struct sfu_rule {
 	struct sfu_location cfa, ra, fp;
-	s32 cfa_addend; /* added after the load */
+	s32 cfa_addend; /* added after the dereference */
 	u8 cfa_index;
 	u8 kind;
 	u8 flags;
@@ -59,14 +59,14 @@ static __always_inline struct sfu_location sfu_saved_at(s32 cfa_offset)
 
 static __always_inline bool sfu_is_saved(const struct sfu_location *location)
 {
-	return location->base == SFU_BASE_CFA && location->load;
+	return location->base == SFU_BASE_CFA && location->deref;
 }
 
 static __always_inline bool sfu_is_register(const struct sfu_location *location,
 					    u8 reg)
 {
 	return location->base == SFU_BASE_REGISTER && location->reg == reg &&
-	       !location->load;
+	       !location->deref;
 }
 
 static __always_inline bool sfu_rule_equal(const struct sfu_rule *a,

@@ -20,17 +20,17 @@
 #define SFU_MAX_TABLE_SPAN (3ull << 30)
 #define SFU_MAX_TABLE_RULES U16_MAX
 
-enum sfu_step_kind {
-	SFU_STEP_SP, /* CFA = sp + cfa, which is above 0; RA is saved */
-	SFU_STEP_FP, /* CFA = fp + cfa; RA is saved */
-	SFU_STEP_LEAF, /* CFA = sp + cfa; RA is in the link register */
-	SFU_STEP_OUTERMOST,
-	SFU_STEP_NONE,
-	SFU_STEP_GENERAL, /* cfa is an index into the table's rules */
+enum sfu_compact_kind {
+	SFU_COMPACT_SP, /* CFA = sp + cfa, which is above 0; RA is saved */
+	SFU_COMPACT_FP, /* CFA = fp + cfa; RA is saved */
+	SFU_COMPACT_LEAF, /* CFA = sp + cfa; RA is in the link register */
+	SFU_COMPACT_OUTERMOST,
+	SFU_COMPACT_NONE,
+	SFU_COMPACT_FULL, /* cfa is an index into the table's rules */
 };
 
 /* The short form that nearly every rule has. */
-struct sfu_step {
+struct sfu_compact_rule {
 	u16 cfa;
 	s16 ra, fp; /* offsets from the CFA; an fp of 0 means unchanged */
 	u8 kind;
@@ -45,7 +45,7 @@ struct sfu_table {
 	const u16 *blocks;
 	const u8 *row_offsets;
 	const u8 *row_steps; /* packed, and padded for a read of four bytes */
-	const struct sfu_step *steps;
+	const struct sfu_compact_rule *steps;
 	u32 step_bits, step_mask;
 	const struct sfu_rule *rules;
 	u64 bytes;
@@ -72,8 +72,8 @@ enum sfu_error sfu_table_build(const struct sfu_sframe *sframe,
 			       struct sfu_table **table);
 
 /* @offset counts from table->base, and must be less than table->span. */
-static __always_inline const struct sfu_step *
-sfu_table_step(const struct sfu_table *table, u64 offset)
+static __always_inline const struct sfu_compact_rule *
+sfu_table_lookup(const struct sfu_table *table, u64 offset)
 {
 	u64 block = offset >> SFU_BLOCK_SHIFT;
 	u64 row = table->groups[block >> SFU_GROUP_SHIFT];

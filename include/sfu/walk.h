@@ -16,7 +16,7 @@
  * sfu_env_copy(env, at, to, size) read code or an in-place table
  * sfu_env_code(env, at, &code)    the executable range around an address
  * sfu_env_registration(env, at)   what a JIT has registered there, or NULL
- * sfu_env_memos(env)              see <sfu/memo.h>
+ * sfu_env_rule_cache(env)              see <sfu/rule_cache.h>
  * sfu_env_missed(env, &code)      ask for its table; true if it may yet come
  * sfu_env_probed_return(env, &r)  see struct sfu_probed_return
  * sfu_env_restorer(env, pc)       is this unreadable code a signal trampoline?
@@ -25,7 +25,7 @@
 #ifndef _SFU_WALK_H
 #define _SFU_WALK_H
 
-#include <sfu/memo.h>
+#include <sfu/rule_cache.h>
 
 /* Why a walk ends. Documentation/troubleshooting.rst explains each. */
 /* clang-format off */
@@ -78,7 +78,7 @@ struct sfu_probed_return {
 };
 
 /* Enough to take a walk up again at a caller's frame. */
-struct sfu_place {
+struct sfu_resume_point {
 	u64 pc, sp, fp, fp_slot;
 	u32 frame; /* its number; 0 if the walk cannot be taken up */
 };
@@ -86,14 +86,14 @@ struct sfu_place {
 struct sfu_trace {
 	u64 *frames;
 	u32 max_frames;
-	u32 fuel; /* reads allowed of in-place tables */
+	u32 reads_left; /* reads allowed of in-place tables */
 
 	u32 nr_frames;
 	u32 nr_guessed; /* frames found without a rule */
 	enum sfu_end end;
 	bool wants_table; /* one that may yet arrive, or more fuel */
 	u64 wants_page; /* the first address that could not be read, or 0 */
-	struct sfu_place first_miss; /* set if either is wanted */
+	struct sfu_resume_point resume; /* set if either is wanted */
 };
 
 struct sfu_env;
@@ -101,8 +101,8 @@ struct sfu_env;
 /* The first frame is @pc itself; the rest are return addresses. */
 void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace);
 /* Leaves the frames before @place alone, and reads no stack below it. */
-void sfu_walk_from(struct sfu_env *env, const struct sfu_place *place,
-		   struct sfu_trace *trace);
+void sfu_walk_resume(struct sfu_env *env, const struct sfu_resume_point *place,
+		     struct sfu_trace *trace);
 
 const char *sfu_end_name(enum sfu_end end);
 

@@ -69,14 +69,14 @@ static u64 walk(struct sfu_env *env)
 {
 	struct sfu_trace trace = { allocate(8 * scene.max_frames),
 				   scene.max_frames, FUEL };
-	struct sfu_place miss;
+	struct sfu_resume_point miss;
 	u64 digest;
 
 	reads = 0;
 	sfu_walk(env, word_of(scene.pc), &trace);
-	miss = trace.first_miss;
+	miss = trace.resume;
 	if ((trace.wants_page || trace.wants_table) && miss.frame)
-		sfu_walk_from(env, &miss, &trace);
+		sfu_walk_resume(env, &miss, &trace);
 	assert(trace.nr_frames <= trace.max_frames && *sfu_end_name(trace.end));
 	assert(reads <= 3 * (FUEL + READS_PER_FRAME * (trace.max_frames + 1u)));
 	for (digest = trace.end; trace.nr_frames--;)
@@ -94,7 +94,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	};
 	struct sfu_registration registration = { 0, CODE_SIZE, TABLE,
 						 0, DIRECTORY, 12 };
-	static struct sfu_memo slots[SFU_NR_MEMOS];
+	static struct sfu_cached_rule slots[SFU_NR_CACHED_RULES];
 	static u64 key;
 	struct sfu_probed_return probe;
 	struct sfu_table *table = NULL;
@@ -131,7 +131,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	env.registration = scene.options & REGISTERED ? &registration : NULL;
 	/* Quick steps equal full ones, whatever memos are left from before. */
 	plain = walk(&env);
-	env.memos = (struct sfu_memos){ slots, ++key };
+	env.rule_cache = (struct sfu_rule_cache){ slots, ++key };
 	quick = walk(&env);
 	assert(walk(&env) == quick);
 	/* Walking again for rbx takes more fuel, and sees later epochs. */

@@ -88,12 +88,12 @@ static void add_range(void *context, const struct mapping *mapping)
 				      .owner = file->name });
 }
 
-struct sfu_memos fresh_memos(void)
+struct sfu_rule_cache empty_rule_cache(void)
 {
-	static _Alignas(64) struct sfu_memo slots[SFU_NR_MEMOS];
+	static _Alignas(64) struct sfu_cached_rule slots[SFU_NR_CACHED_RULES];
 	static u64 last_key;
 
-	return (struct sfu_memos){ slots, ++last_key };
+	return (struct sfu_rule_cache){ slots, ++last_key };
 }
 
 void process_scan(struct process *process, pid_t pid, bool with_tables)
@@ -107,7 +107,7 @@ void process_scan(struct process *process, pid_t pid, bool with_tables)
 	process->env.copy = copy_from_process;
 	process->env.ranges = process->ranges.items;
 	process->env.nr_ranges = process->ranges.count;
-	process->env.memos = fresh_memos();
+	process->env.rule_cache = empty_rule_cache();
 }
 
 const char *process_place(struct process *process, u64 address)

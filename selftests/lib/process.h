@@ -19,7 +19,7 @@ struct sfu_table *table_from(const struct blob *bytes, u64 address,
 			     const struct sfu_segment *code, u32 nr_code);
 
 /* The same sets each time, under a new key. */
-struct sfu_memos fresh_memos(void);
+struct sfu_rule_cache empty_rule_cache(void);
 
 /* Reads the list of mappings; with @convert, also makes their tables. */
 void process_scan(struct process *process, pid_t pid, bool convert);

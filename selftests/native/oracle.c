@@ -137,7 +137,7 @@ static u64 our_location(const struct sfu_location *location, u64 cfa, u8 reg)
 	if (location->base == SFU_BASE_SAME || location->base == SFU_BASE_LOST)
 		return location->base == SFU_BASE_SAME ? register_value(reg) :
 							 UNKNOWN;
-	return location->load ? memory(value) : value;
+	return location->deref ? memory(value) : value;
 }
 
 static struct outcome ours(const struct sfu_rule *rule)
@@ -160,7 +160,7 @@ static struct outcome ours(const struct sfu_rule *rule)
 	cfa = register_value(rule->cfa.reg) + rule->cfa.offset;
 	if (rule->flags & SFU_RULE_INDEXED)
 		cfa += 8 * register_value(rule->cfa_index);
-	cfa = (rule->cfa.load ? memory(cfa) : cfa) + rule->cfa_addend;
+	cfa = (rule->cfa.deref ? memory(cfa) : cfa) + rule->cfa_addend;
 	return (struct outcome){
 		cfa, our_location(&rule->ra, cfa, SFU_ARM64_LR),
 		our_location(&rule->fp, cfa, sfu_fp_register(arch)),

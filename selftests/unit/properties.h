@@ -16,7 +16,7 @@ static struct sfu_location random_location(enum sfu_arch arch)
 	struct sfu_location location =
 		sfu_in_register(below(sfu_nr_registers(arch)), random_offset());
 
-	location.load = below(2);
+	location.deref = below(2);
 	return location;
 }
 

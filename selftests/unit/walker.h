@@ -48,7 +48,7 @@ static struct scene *set_scene(enum sfu_arch arch)
 	scene = (struct scene){
 		.env = { arch, .window = (u8 *)scene.stack, STACK,
 			 sizeof(scene.stack), .ranges = scene.ranges,
-			 .nr_ranges = 3, .memos = fresh_memos() },
+			 .nr_ranges = 3, .rule_cache = empty_rule_cache() },
 		.ranges = { { CODE, CODE_SIZE,
 			      .table = table_from(&bytes, 0, &code_segment, 1),
 			      .is_file = true },
@@ -99,7 +99,7 @@ TEST(memos_hold_only_under_their_key)
 	s->ranges[0].bias = ON_SP - ROOT;
 	EXPECT_WALK(s, "root", ON_SP, ROOT + 5);
 	/* This key has the same slots. */
-	s->env.memos.key += 1ull << 32;
+	s->env.rule_cache.key += 1ull << 32;
 	EXPECT_WALK(s, "root", ON_SP);
 }
 
@@ -138,7 +138,7 @@ TEST(unreadable_stack_names_its_page)
 TEST(walk_goes_on_from_its_first_miss)
 {
 	struct scene *s = set_scene(SFU_X86_64);
-	struct sfu_place miss;
+	struct sfu_resume_point miss;
 
 	/* The second frame needs the fp that the first has saved, and a page. */
 	s->stack[0] = SLOT(40);
@@ -146,14 +146,14 @@ TEST(walk_goes_on_from_its_first_miss)
 	s->stack[41] = ROOT + 5;
 	s->env.window_size = 8 * 32;
 	EXPECT_WALK(s, "unreadable", RECORD, ON_FP + 5);
-	miss = s->trace.first_miss;
+	miss = s->trace.resume;
 	EXPECT_EQ(1, miss.frame);
 
 	/* Meanwhile the first has returned, and its frame was overwritten. */
 	s->stack[0] = SLOT(8);
 	s->stack[1] = ON_SP + 5;
 	s->env.window_size = sizeof(s->stack);
-	sfu_walk_from(&s->env, &miss, &s->trace);
+	sfu_walk_resume(&s->env, &miss, &s->trace);
 	EXPECT_STREQ("root", sfu_end_name(s->trace.end));
 	ASSERT_EQ(3, s->trace.nr_frames);
 	EXPECT_EQ(ON_FP + 5, s->frames[1]);
@@ -203,7 +203,7 @@ TEST(jit_table_counts_only_within_one_epoch)
 	jit.env.copy = read_changing;
 	jit.env.registration = &registration;
 	s->stack[1] = ROOT + 5;
-	s->trace.fuel = 1000;
+	s->trace.reads_left = 1000;
 	sfu_walk(&jit.env, JIT, &s->trace);
 	EXPECT_STREQ("root", sfu_end_name(s->trace.end));
 	jit.changes_left = 100;

@@ -59,7 +59,7 @@ static bool decode_location(enum sfu_arch arch, struct words *words,
 		*location = sfu_in_register(reg, take_signed(words));
 	else
 		return false;
-	location->load = !!(control & SFRAME_FLEX_LOAD);
+	location->deref = !!(control & SFRAME_FLEX_DEREF);
 	return true;
 }
 
@@ -99,7 +99,7 @@ static void mark_signal_frame(enum sfu_arch arch, struct sfu_rule *rule)
 {
 	u8 sp = sfu_sp_register(arch);
 
-	if (rule->cfa.load && rule->cfa.reg == sp &&
+	if (rule->cfa.deref && rule->cfa.reg == sp &&
 	    rule->cfa.offset == (s32)sfu_signal_register_offset(arch, sp))
 		*rule = (struct sfu_rule){ .kind = SFU_RULE_SIGRETURN };
 	else

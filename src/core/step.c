@@ -103,11 +103,11 @@ static enum sfu_end find_cfa(struct sfu_walker *w, const struct sfu_rule *rule,
 	if (end != SFU_GO_ON)
 		return end;
 	*cfa += 8 * index;
-	if (rule->cfa.load && !sfu_walker_read(w, *cfa, cfa))
+	if (rule->cfa.deref && !sfu_walker_read(w, *cfa, cfa))
 		return SFU_END_UNREADABLE;
 	*cfa += rule->cfa_addend;
 	/* A frame may be empty only while its return address is in a register. */
-	if (*cfa < w->sp || (*cfa == w->sp && rule->ra.load))
+	if (*cfa < w->sp || (*cfa == w->sp && rule->ra.deref))
 		return SFU_END_NO_PROGRESS;
 	return SFU_GO_ON;
 }
@@ -123,7 +123,7 @@ static enum sfu_end find_return_address(struct sfu_walker *w,
 	end = locate(w, &rule->ra, cfa, ra);
 	if (end != SFU_GO_ON)
 		return end;
-	if (rule->ra.load)
+	if (rule->ra.deref)
 		return read_word(w, *ra, ra);
 	/* The same register cannot hold two frames' return addresses. */
 	return !w->interrupted && sfu_env_strip(w->env, *ra) == w->pc ?
@@ -142,7 +142,7 @@ static void restore_registers(struct sfu_walker *w, const struct sfu_rule *rule,
 		    locate(w, &rule->fp, cfa, &fp) != SFU_GO_ON)
 			fp = 0;
 		w->fp = fp;
-		w->fp_slot = rule->fp.load ? fp : 0;
+		w->fp_slot = rule->fp.deref ? fp : 0;
 	}
 	if (rule->rbx == SFU_RBX_LOST) {
 		w->rbx = SFU_RBX_UNKNOWN;

@@ -21,7 +21,7 @@ struct builder {
 	u16 *row_steps;
 	u32 nr_rows;
 
-	struct sfu_step *steps;
+	struct sfu_compact_rule *steps;
 	struct sfu_rule *rules;
 	u32 nr_steps, nr_rules;
 	u16 *hash; /* step numbers; 0 marks a free slot */
@@ -112,13 +112,17 @@ static bool shorten_location(const struct sfu_location *location, s16 *offset)
 		*offset == location->offset);
 }
 
-static struct sfu_step shorten(enum sfu_arch arch, const struct sfu_rule *rule)
+static struct sfu_compact_rule shorten(enum sfu_arch arch,
+				       const struct sfu_rule *rule)
 {
-	const struct sfu_step general = { .kind = SFU_STEP_GENERAL };
-	struct sfu_step step = { .cfa = rule->cfa.offset, .rbx = rule->rbx };
+	const struct sfu_compact_rule general = { .kind = SFU_COMPACT_FULL };
+	struct sfu_compact_rule step = { .cfa = rule->cfa.offset,
+					 .rbx = rule->rbx };
 
 	if (rule->kind == SFU_RULE_OUTERMOST)
-		return (struct sfu_step){ .kind = SFU_STEP_OUTERMOST };
+		return (struct sfu_compact_rule){
+			.kind = SFU_COMPACT_OUTERMOST
+		};
 	if (rule->kind != SFU_RULE_FRAME || rule->flags || rule->cfa_addend ||
 	    step.cfa != rule->cfa.offset ||
 	    !shorten_location(&rule->ra, &step.ra) ||
@@ -126,23 +130,23 @@ static struct sfu_step shorten(enum sfu_arch arch, const struct sfu_rule *rule)
 		return general;
 
 	if (sfu_is_register(&rule->cfa, sfu_fp_register(arch)) && step.ra)
-		step.kind = SFU_STEP_FP;
+		step.kind = SFU_COMPACT_FP;
 	else if (!sfu_is_register(&rule->cfa, sfu_sp_register(arch)))
 		return general;
 	else if (!step.ra)
-		step.kind = SFU_STEP_LEAF;
+		step.kind = SFU_COMPACT_LEAF;
 	else if (step.cfa)
-		step.kind = SFU_STEP_SP;
+		step.kind = SFU_COMPACT_SP;
 	else
 		return general;
 	return step;
 }
 
-static void lengthen(enum sfu_arch arch, const struct sfu_step *step,
+static void lengthen(enum sfu_arch arch, const struct sfu_compact_rule *step,
 		     struct sfu_rule *rule)
 {
-	u8 base = step->kind == SFU_STEP_FP ? sfu_fp_register(arch) :
-					      sfu_sp_register(arch);
+	u8 base = step->kind == SFU_COMPACT_FP ? sfu_fp_register(arch) :
+						 sfu_sp_register(arch);
 
 	*rule = (struct sfu_rule){ .kind = SFU_RULE_FRAME, .rbx = step->rbx };
 	rule->cfa = sfu_in_register(base, step->cfa);
@@ -163,25 +167,27 @@ static u32 hash_words(u64 seed, const void *data, u32 size)
 	return seed;
 }
 
-static bool same_step(const struct builder *b, const struct sfu_step *known,
-		      const struct sfu_step *step, const struct sfu_rule *rule)
+static bool same_step(const struct builder *b,
+		      const struct sfu_compact_rule *known,
+		      const struct sfu_compact_rule *step,
+		      const struct sfu_rule *rule)
 {
-	if (step->kind != SFU_STEP_GENERAL)
+	if (step->kind != SFU_COMPACT_FULL)
 		return !__builtin_memcmp(known, step, sizeof(*step));
-	return known->kind == SFU_STEP_GENERAL &&
+	return known->kind == SFU_COMPACT_FULL &&
 	       sfu_rule_equal(&b->rules[known->cfa], rule);
 }
 
 /* Returns the number of the step for @rule, or 0 if there are too many. */
 static u16 intern(struct builder *b, struct sfu_rule *rule)
 {
-	struct sfu_step step;
+	struct sfu_compact_rule step;
 	u32 slot;
 
 	/* The walker strips every return address, signed or not. */
 	rule->flags &= ~SFU_RULE_SIGNED_RA;
 	step = shorten(b->sframe->arch, rule);
-	slot = step.kind == SFU_STEP_GENERAL ?
+	slot = step.kind == SFU_COMPACT_FULL ?
 		       hash_words(b->seed, rule, sizeof(*rule)) :
 		       hash_words(b->seed, &step, sizeof(step));
 	for (; b->hash[slot & b->hash_mask]; slot++)
@@ -191,7 +197,7 @@ static u16 intern(struct builder *b, struct sfu_rule *rule)
 
 	if (b->nr_steps == b->max_steps)
 		return 0;
-	if (step.kind == SFU_STEP_GENERAL) {
+	if (step.kind == SFU_COMPACT_FULL) {
 		step.cfa = b->nr_rules;
 		b->rules[b->nr_rules++] = *rule;
 	}
@@ -332,7 +338,7 @@ static void *allocate_scratch(struct builder *b)
 	b->hash_mask = slots - 1;
 	/* The file's author cannot know this, and so cannot aim for collisions. */
 	b->seed = (unsigned long)scratch;
-	b->steps[0].kind = SFU_STEP_NONE;
+	b->steps[0].kind = SFU_COMPACT_NONE;
 	b->nr_steps = 1;
 	b->nr_rows = 1;
 	return scratch;
@@ -464,16 +470,16 @@ enum sfu_error sfu_table_build(const struct sfu_sframe *sframe,
 void sfu_table_find(const struct sfu_table *table, enum sfu_arch arch,
 		    u64 file_offset, struct sfu_rule *rule)
 {
-	const struct sfu_step *step = &table->steps[0];
+	const struct sfu_compact_rule *step = &table->steps[0];
 
 	if (file_offset - table->base < table->span)
-		step = sfu_table_step(table, file_offset - table->base);
+		step = sfu_table_lookup(table, file_offset - table->base);
 
-	if (step->kind == SFU_STEP_NONE)
+	if (step->kind == SFU_COMPACT_NONE)
 		*rule = (struct sfu_rule){ .kind = SFU_RULE_NONE };
-	else if (step->kind == SFU_STEP_OUTERMOST)
+	else if (step->kind == SFU_COMPACT_OUTERMOST)
 		*rule = (struct sfu_rule){ .kind = SFU_RULE_OUTERMOST };
-	else if (step->kind == SFU_STEP_GENERAL)
+	else if (step->kind == SFU_COMPACT_FULL)
 		*rule = table->rules[step->cfa];
 	else
 		lengthen(arch, step, rule);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The walk: quick steps while the table allows, one full step when not. */
-#include "quick.h"
+#include "fast_path.h"
 
 /* The x86 uretprobe trampoline pushes this much before its system call. */
 #define TRAMPOLINE_PUSHES 24
@@ -32,7 +32,7 @@ static enum sfu_end find_rule(struct sfu_walker *w, struct sfu_rule *rule)
 		return SFU_END_NO_RULE;
 	if (code->missing == SFU_END_NO_TABLE && !code->sframe_size)
 		return SFU_END_NO_TABLE;
-	end = code->sframe_size ? sfu_find_in_place(w, address, rule) :
+	end = code->sframe_size ? sfu_find_in_mapped_sframe(w, address, rule) :
 				  code->missing;
 	if (code->missing != SFU_END_NO_TABLE && sfu_env_missed(w->env, code) &&
 	    rule->kind == SFU_RULE_NONE)
@@ -102,10 +102,10 @@ static bool has_missed(const struct sfu_trace *trace)
 	return trace->wants_table || trace->wants_page;
 }
 
-static noinline enum sfu_end step_fully(struct sfu_walker *w)
+static noinline enum sfu_end slow_step(struct sfu_walker *w)
 {
 	struct sfu_trace *trace = w->trace;
-	struct sfu_place place = { w->pc, w->sp, w->fp, w->fp_slot };
+	struct sfu_resume_point place = { w->pc, w->sp, w->fp, w->fp_slot };
 	enum sfu_end end;
 
 	if (has_missed(trace))
@@ -118,7 +118,7 @@ static noinline enum sfu_end step_fully(struct sfu_walker *w)
 	/* The slot is in a callee's frame, which may be gone by then. */
 	if (place.fp_slot && sfu_env_read(w->env, place.fp_slot, &place.fp))
 		place.fp_slot = 0;
-	trace->first_miss = place;
+	trace->resume = place;
 	return end;
 }
 
@@ -151,7 +151,7 @@ static enum sfu_end step_to_end(struct sfu_walker *w)
 	enum sfu_end end;
 
 	do
-		end = step_fully(w);
+		end = slow_step(w);
 	while (end == SFU_GO_ON);
 	return end;
 }
@@ -187,18 +187,18 @@ void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
 	start(&w, pc);
 	/* Each round stores a frame or ends the walk. */
 	do {
-		if (!w.sp_inexact && sfu_step_quickly(&w))
+		if (!w.sp_inexact && sfu_fast_path(&w))
 			end = SFU_END_ROOT;
 		else
-			end = step_fully(&w);
+			end = slow_step(&w);
 	} while (end == SFU_GO_ON);
 	if (unlikely(w.needs_rbx))
 		end = walk_for_rbx(&w, pc);
 	conclude(&w, end);
 }
 
-void sfu_walk_from(struct sfu_env *env, const struct sfu_place *place,
-		   struct sfu_trace *trace)
+void sfu_walk_resume(struct sfu_env *env, const struct sfu_resume_point *place,
+		     struct sfu_trace *trace)
 {
 	struct sfu_walker w = { .env = env, .trace = trace };
 

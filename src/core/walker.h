@@ -70,8 +70,8 @@ static inline void sfu_walker_return(struct sfu_walker *w, u64 pc, u64 sp)
 }
 
 /* These return why the walk would end here if they find no rule. */
-enum sfu_end sfu_find_in_place(struct sfu_walker *w, u64 address,
-			       struct sfu_rule *rule);
+enum sfu_end sfu_find_in_mapped_sframe(struct sfu_walker *w, u64 address,
+				       struct sfu_rule *rule);
 enum sfu_end sfu_find_registered(struct sfu_walker *w,
 				 const struct sfu_registration *registration,
 				 u64 address, struct sfu_rule *rule);

@@ -42,7 +42,7 @@ struct slot {
 	/* Offsets of the chain's length, its user frames and its end. */
 	u16 count_at, frames_at, rest_at;
 	struct pt_regs regs;
-	struct sfu_place miss; /* only for a sample from an NMI */
+	struct sfu_resume_point miss; /* only for a sample from an NMI */
 	union {
 		struct perf_event_header header;
 		u8 record[RECORD_ROOM];

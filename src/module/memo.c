@@ -13,10 +13,10 @@ int sfu_memos_allocate(void)
 	for_each_possible_cpu(cpu) {
 		struct sfu_cpu_memos *memos = per_cpu_ptr(&sfu_cpu_memos, cpu);
 
-		memos->slots =
-			kvzalloc_node(SFU_NR_MEMOS * sizeof(*memos->slots),
-				      GFP_KERNEL | __GFP_NOWARN,
-				      cpu_to_node(cpu));
+		memos->slots = kvzalloc_node(SFU_NR_CACHED_RULES *
+						     sizeof(*memos->slots),
+					     GFP_KERNEL | __GFP_NOWARN,
+					     cpu_to_node(cpu));
 		if (!memos->slots) {
 			sfu_memos_free();
 			return -ENOMEM;

@@ -5,12 +5,12 @@
 
 #include <linux/percpu.h>
 
-#include <sfu/memo.h>
+#include <sfu/rule_cache.h>
 
 #include "map.h"
 
 struct sfu_cpu_memos {
-	struct sfu_memo *slots;
+	struct sfu_cached_rule *slots;
 	u64 first_key; /* a map's key is this plus its serial */
 	unsigned long generation; /* that first_key is for */
 	bool in_use;

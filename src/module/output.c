@@ -7,7 +7,7 @@
 #include "sample.h"
 
 DEFINE_PER_CPU(bool, sfu_last_walk_curable);
-DEFINE_PER_CPU(struct sfu_place, sfu_last_nmi_miss);
+DEFINE_PER_CPU(struct sfu_resume_point, sfu_last_nmi_miss);
 
 /* Any context. What perf_event_output_forward() does, unless we hold it. */
 static void output(struct perf_event *event, struct perf_sample_data *data,

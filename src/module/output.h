@@ -13,7 +13,7 @@
  */
 DECLARE_PER_CPU(bool, sfu_last_walk_curable);
 /* Nothing comes between in an NMI, so this one is exact. */
-DECLARE_PER_CPU(struct sfu_place, sfu_last_nmi_miss);
+DECLARE_PER_CPU(struct sfu_resume_point, sfu_last_nmi_miss);
 
 static __always_inline void sfu_output_note(const struct sfu_trace *trace)
 {
@@ -21,7 +21,7 @@ static __always_inline void sfu_output_note(const struct sfu_trace *trace)
 
 	raw_cpu_write(sfu_last_walk_curable, curable);
 	if (unlikely(curable) && in_nmi())
-		*this_cpu_ptr(&sfu_last_nmi_miss) = trace->first_miss;
+		*this_cpu_ptr(&sfu_last_nmi_miss) = trace->resume;
 }
 
 /* These may sleep. Deferral is optional, so none of them fails. */

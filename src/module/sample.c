@@ -69,14 +69,14 @@ static noinline void count_cut(const struct sfu_map *map,
 }
 
 static __always_inline void walk(struct sfu_env *env, struct pt_regs *regs,
-				 const struct sfu_place *from,
+				 const struct sfu_resume_point *from,
 				 struct sfu_trace *trace)
 {
 	u64 pc = instruction_pointer(regs);
 
 	pagefault_disable();
 	if (from) {
-		sfu_walk_from(env, from, trace);
+		sfu_walk_resume(env, from, trace);
 	} else if (unlikely(!env->space) && current->in_execve &&
 		   user_stack_pointer(regs) != current->mm->start_stack) {
 		/* The registers are still those of the program that is gone. */
@@ -93,7 +93,7 @@ void sfu_sample_now(struct pt_regs *regs, struct sfu_trace *trace)
 {
 	struct sfu_env env SFU_UNINITIALISED;
 
-	trace->fuel = FUEL_NOW;
+	trace->reads_left = FUEL_NOW;
 	rcu_read_lock_sched_notrace();
 	sfu_env_open(&env, regs);
 	walk(&env, regs, NULL, trace);
@@ -117,7 +117,8 @@ static bool fault_in(u64 address)
  * Tables live under RCU, where nothing may fault. So the walk itself never
  * does: it is repeated, after what it missed has been fetched.
  */
-void sfu_sample_patiently(struct pt_regs *regs, const struct sfu_place *from,
+void sfu_sample_patiently(struct pt_regs *regs,
+			  const struct sfu_resume_point *from,
 			  struct sfu_trace *trace, unsigned long deadline)
 {
 	struct sfu_env env SFU_UNINITIALISED;
@@ -125,7 +126,7 @@ void sfu_sample_patiently(struct pt_regs *regs, const struct sfu_place *from,
 	u64 fetched = 0;
 
 	for (;;) {
-		trace->fuel = FUEL_PATIENT;
+		trace->reads_left = FUEL_PATIENT;
 		rcu_read_lock();
 		preempt_disable();
 		sfu_env_open(&env, regs);

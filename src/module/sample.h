@@ -27,7 +27,8 @@ static inline bool sfu_trace_is_curable(const struct sfu_trace *trace)
  * May sleep. Faults pages in and waits for tables, until @deadline. Starts at
  * the innermost frame if @from is NULL.
  */
-void sfu_sample_patiently(struct pt_regs *regs, const struct sfu_place *from,
+void sfu_sample_patiently(struct pt_regs *regs,
+			  const struct sfu_resume_point *from,
 			  struct sfu_trace *trace, unsigned long deadline);
 
 #endif /* _SFU_SAMPLE_H */

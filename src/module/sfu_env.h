@@ -64,12 +64,14 @@ static __always_inline u64 sfu_env_strip(const struct sfu_env *env, u64 address)
 	return sfu_strip_signature(address, env->address_mask);
 }
 
-static __always_inline struct sfu_memos sfu_env_memos(const struct sfu_env *env)
+static __always_inline struct sfu_rule_cache
+sfu_env_rule_cache(const struct sfu_env *env)
 {
 	if (unlikely(!env->memos))
-		return (struct sfu_memos){};
-	return (struct sfu_memos){ env->memos->slots,
-				   env->memos->first_key + env->map->serial };
+		return (struct sfu_rule_cache){};
+	return (struct sfu_rule_cache){
+		env->memos->slots, env->memos->first_key + env->map->serial
+	};
 }
 
 bool sfu_env_copy(struct sfu_env *env, u64 address, void *to, u32 size);

@@ -32,10 +32,10 @@ static struct sfu_location rebase(struct sfu_location location,
 
 	if (location.base != SFU_BASE_CFA)
 		return location;
-	if (cfa->location.load || cfa->indexed || offset != (s32)offset)
+	if (cfa->location.deref || cfa->indexed || offset != (s32)offset)
 		return lost;
 	return (struct sfu_location){ offset, cfa->location.base,
-				      cfa->location.reg, location.load, 0 };
+				      cfa->location.reg, location.deref, 0 };
 }
 
 /* longjmp() and its kin give sp a rule, which is what we mean by the CFA. */
@@ -60,7 +60,7 @@ static u8 rbx_note(const struct sfu_location *rbx)
 
 static bool is_cfa_itself(const struct sfu_location *location)
 {
-	return location->base == SFU_BASE_CFA && !location->load;
+	return location->base == SFU_BASE_CFA && !location->deref;
 }
 
 static __always_inline void make_rule(const struct cfi_cie *cie,
@@ -214,10 +214,10 @@ static void set_expression(struct machine *m, bool is_address)
 
 	if (value.addend || value.indexed ||
 	    value.location.base == SFU_BASE_LOST ||
-	    (is_address && value.location.load))
+	    (is_address && value.location.deref))
 		value.location = lost;
 	else
-		value.location.load |= is_address;
+		value.location.deref |= is_address;
 	set_register(m, reg, value.location);
 }
 

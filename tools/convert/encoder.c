@@ -87,7 +87,7 @@ static __always_inline u8 type_needed(enum sfu_arch arch,
 static void add_location(struct words *words,
 			 const struct sfu_location *location)
 {
-	u32 control = location->load ? SFRAME_FLEX_LOAD : 0;
+	u32 control = location->deref ? SFRAME_FLEX_DEREF : 0;
 
 	if (location->base == SFU_BASE_REGISTER)
 		control |= SFRAME_FLEX_REGISTER |

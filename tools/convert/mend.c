@@ -9,7 +9,7 @@
 
 static bool loads_via_rbp(const struct sfu_location *location)
 {
-	return location->base == SFU_BASE_REGISTER && location->load &&
+	return location->base == SFU_BASE_REGISTER && location->deref &&
 	       location->reg == SFU_X86_RBP;
 }
 

@@ -25,7 +25,7 @@ struct sfu_env {
 	const struct sfu_registration *registration;
 
 	/* Optional. Whoever changes the ranges must change the key. */
-	struct sfu_memos memos;
+	struct sfu_rule_cache rule_cache;
 
 	void *missed; /* the owner of the first range whose table was pending */
 };
@@ -117,9 +117,9 @@ sfu_env_registration(const struct sfu_env *env, u64 address)
 	return only && address - only->start < only->size ? only : NULL;
 }
 
-static inline struct sfu_memos sfu_env_memos(const struct sfu_env *env)
+static inline struct sfu_rule_cache sfu_env_rule_cache(const struct sfu_env *env)
 {
-	return env->memos;
+	return env->rule_cache;
 }
 
 static inline bool sfu_env_missed(struct sfu_env *env,

@@ -86,7 +86,7 @@ static void add_location(struct json_object *report, const char *key,
 		return;
 	}
 	to = fmemopen(text, sizeof(text), "w");
-	fputs(location->load ? "[" : "", to);
+	fputs(location->deref ? "[" : "", to);
 	if (location->base == SFU_BASE_CFA)
 		fputs("cfa", to);
 	else
@@ -96,7 +96,7 @@ static void add_location(struct json_object *report, const char *key,
 		fputs("+8*", to);
 		print_register(to, arch, cfa_of->cfa_index);
 	}
-	fputs(location->load ? "]" : "", to);
+	fputs(location->deref ? "]" : "", to);
 	if (cfa_of && cfa_of->cfa_addend)
 		fprintf(to, "%+d", cfa_of->cfa_addend);
 	fclose(to);

@@ -1,37 +1,36 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The quick steps, which are most of a walk. Inlined into sfu_walk() alone. */
-#ifndef _SFU_QUICK_H
-#define _SFU_QUICK_H
+#ifndef _SFU_FAST_PATH_H
+#define _SFU_FAST_PATH_H
 
 #include "walker.h"
 
-#define BANK_SIZE (SFU_NR_MEMOS / 2 * sizeof(struct sfu_memo))
-#define SLOT_MASK (BANK_SIZE - sizeof(struct sfu_memo))
+#define BANK_SIZE (SFU_NR_CACHED_RULES / 2 * sizeof(struct sfu_cached_rule))
+#define SLOT_MASK (BANK_SIZE - sizeof(struct sfu_cached_rule))
 
 /*
  * By the key too, since processes can have code at the same address. Each @bank
  * has its own hash, so that rivals for one slot rarely are for both.
  */
-static __always_inline struct sfu_memo *slot_of(struct sfu_memo *slots, u64 pc,
-						u64 key, int bank)
+static __always_inline struct sfu_cached_rule *
+slot_of(struct sfu_cached_rule *slots, u64 pc, u64 key, int bank)
 {
 	u32 hash = (u32)(pc + key) * (bank ? 0x85ebca6bu : 0x9e3779b1u);
 
 	return (void *)slots + bank * BANK_SIZE + (hash >> 17 & SLOT_MASK);
 }
 
-static __always_inline bool is_memo_of(const struct sfu_memo *memo, u64 pc,
-				       u64 key)
+static __always_inline bool is_memo_of(const struct sfu_cached_rule *memo,
+				       u64 pc, u64 key)
 {
 	return likely(memo->pc == pc) && likely(memo->key == key);
 }
 
 /* Returns the memo that it has made, or NULL if @pc has no table. */
-static noinline const struct sfu_memo *learn(struct sfu_walker *w,
-					     struct sfu_memo *slots, u64 pc,
-					     u64 key)
+static noinline const struct sfu_cached_rule *
+learn(struct sfu_walker *w, struct sfu_cached_rule *slots, u64 pc, u64 key)
 {
-	struct sfu_memo *memo = slot_of(slots, pc, key, 0);
+	struct sfu_cached_rule *memo = slot_of(slots, pc, key, 0);
 	const struct sfu_table *table;
 	u64 offset;
 
@@ -48,7 +47,7 @@ static noinline const struct sfu_memo *learn(struct sfu_walker *w,
 		*slot_of(slots, memo->pc, memo->key, 1) = *memo;
 	memo->pc = pc;
 	memo->key = key;
-	memo->step = *sfu_table_step(table, offset);
+	memo->step = *sfu_table_lookup(table, offset);
 	return memo;
 }
 
@@ -57,38 +56,38 @@ static noinline const struct sfu_memo *learn(struct sfu_walker *w,
  * Whatever else comes up, a failure included, is left for a full step.
  * Returns true at the outermost frame.
  */
-static __always_inline bool sfu_step_quickly(struct sfu_walker *w)
+static __always_inline bool sfu_fast_path(struct sfu_walker *w)
 {
 	struct sfu_env *env = w->env;
 	struct sfu_trace *trace = w->trace;
 	u64 *const first = trace->frames + trace->nr_frames, *next = first;
 	u64 *const last = trace->frames + trace->max_frames;
 	u64 pc = w->pc + w->pc_exact, sp = w->sp, cfa, ra;
-	struct sfu_memos memos = sfu_env_memos(env);
+	struct sfu_rule_cache memos = sfu_env_rule_cache(env);
 	const u64 limit = sfu_env_read_limit(env);
 	bool outermost = false;
 
 	/* The limit keeps sp far from wrapping, as does the signed test below. */
-	if (next >= last || sp >= limit || !memos.slots)
+	if (next >= last || sp >= limit || !memos.entries)
 		return false;
 	sfu_env_begin_reads(env);
 	do {
-		const struct sfu_memo *memo =
-			slot_of(memos.slots, pc, memos.key, 0);
+		const struct sfu_cached_rule *memo =
+			slot_of(memos.entries, pc, memos.key, 0);
 
 		if (!is_memo_of(memo, pc, memos.key)) {
-			memo = slot_of(memos.slots, pc, memos.key, 1);
+			memo = slot_of(memos.entries, pc, memos.key, 1);
 			if (!is_memo_of(memo, pc, memos.key)) {
 				sfu_env_end_reads(env);
-				memo = learn(w, memos.slots, pc, memos.key);
+				memo = learn(w, memos.entries, pc, memos.key);
 				sfu_env_begin_reads(env);
 				if (!memo)
 					break;
 			}
 		}
 		cfa = sp + memo->step.cfa;
-		if (unlikely(memo->step.kind != SFU_STEP_SP)) {
-			if (memo->step.kind == SFU_STEP_FP) {
+		if (unlikely(memo->step.kind != SFU_COMPACT_SP)) {
+			if (memo->step.kind == SFU_COMPACT_FP) {
 				if (w->fp_slot &&
 				    !sfu_env_read_below(env, limit, w->fp_slot,
 							&w->fp))
@@ -97,14 +96,14 @@ static __always_inline bool sfu_step_quickly(struct sfu_walker *w)
 				cfa = w->fp + memo->step.cfa;
 				if (unlikely((s64)cfa <= (s64)sp))
 					break;
-			} else if (memo->step.kind == SFU_STEP_LEAF &&
+			} else if (memo->step.kind == SFU_COMPACT_LEAF &&
 				   sfu_env_arch(env) == SFU_ARM64 &&
 				   next == trace->frames) {
 				ra = sfu_env_register(env, SFU_ARM64_LR);
 				goto found;
 			} else {
 				outermost = memo->step.kind ==
-					    SFU_STEP_OUTERMOST;
+					    SFU_COMPACT_OUTERMOST;
 				if (outermost)
 					*next++ = pc;
 				break;
@@ -131,4 +130,4 @@ found:
 	return outermost;
 }
 
-#endif /* _SFU_QUICK_H */
+#endif /* _SFU_FAST_PATH_H */

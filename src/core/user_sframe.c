@@ -20,11 +20,11 @@ static enum sfu_error read_section(void *context, u64 offset, void *to, u32 size
 	u64 address = section->at + offset;
 	u8 byte;
 
-	if (!w->trace->fuel) {
+	if (!w->trace->reads_left) {
 		w->trace->wants_table = true;
-		return SFU_ERR_NO_FUEL;
+		return SFU_ERR_READ_LIMIT;
 	}
-	w->trace->fuel--;
+	w->trace->reads_left--;
 	if (!size || sfu_env_copy(w->env, address, to, size))
 		return SFU_OK;
 	/* The field may straddle two pages; name the one that is missing. */
@@ -56,14 +56,14 @@ static enum sfu_error search(struct section *section, u64 address,
 	return error;
 }
 
-enum sfu_end sfu_find_in_place(struct sfu_walker *w, u64 address,
-			       struct sfu_rule *rule)
+enum sfu_end sfu_find_in_mapped_sframe(struct sfu_walker *w, u64 address,
+				       struct sfu_rule *rule)
 {
 	struct section section = { w, w->code.sframe, w->code.sframe_size,
 				   w->code.sframe };
 	enum sfu_error error = search(&section, address, rule);
 
-	if (error == SFU_ERR_UNREADABLE || error == SFU_ERR_NO_FUEL)
+	if (error == SFU_ERR_UNREADABLE || error == SFU_ERR_READ_LIMIT)
 		return w->code.missing;
 	return error ? SFU_END_BAD_TABLE : SFU_END_NO_RULE;
 }
