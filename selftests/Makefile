@@ -27,7 +27,7 @@ bin := $(OUT)/install/bin
 programs := $(OUT)/install/programs
 
 test_objects := $(converter_objects) $(walker_objects) \
-	$(call objects_of,selftests/lib/*.c tools/lib/maps.c tools/lib/ring.c)
+	$(call objects_of,selftests/lib/*.c tools/common/maps.c tools/common/ring.c)
 
 # test_program NAME, SOURCES, LIBRARIES
 define test_program
@@ -37,25 +37,28 @@ $(bin)/$(1): $(call objects_of,$(2)) $(test_objects)
 	$$(CC) $$(CFLAGS) -o $$@ $$^ $(3) $(converter_libraries)
 endef
 
-$(eval $(call test_program,judge,selftests/judge/*.c,-ldw))
-$(eval $(call test_program,whole,selftests/guest/whole.c,-ldw))
-$(eval $(call test_program,held,selftests/guest/held.c))
-$(eval $(call test_program,probes,selftests/guest/probes.c))
-$(eval $(call test_program,same_spot,selftests/guest/same_spot.c,-lbpf))
+$(eval $(call test_program,step_check,selftests/step_check/*.c,-ldw))
+$(eval $(call test_program,whole,selftests/helpers/whole.c,-ldw))
+$(eval $(call test_program,held,selftests/helpers/held.c))
+$(eval $(call test_program,probes,selftests/helpers/probes.c))
+$(eval $(call test_program,same_spot,selftests/helpers/same_spot.c,-lbpf))
 
 with_library := $(shared_library) -Wl,-rpath,\$$$$ORIGIN
-$(eval $(call test_program,jit,selftests/guest/jit.c,$(with_library)))
-$(eval $(call test_program,backtrace,selftests/guest/backtrace.c,$(with_library)))
+$(eval $(call test_program,jit,selftests/helpers/jit.c,$(with_library)))
+$(eval $(call test_program,backtrace,selftests/helpers/backtrace.c,$(with_library)))
 $(foreach name,jit profiler,$(eval $(call test_program,example-$(name),\
 	examples/$(name).c,-rdynamic $(with_library))))
 $(addprefix $(bin)/,jit backtrace example-jit example-profiler): | $(bin)/$(soname)
-$(OUT)/examples/%.o $(OUT)/selftests/guest/%.o: file_cflags := -fomit-frame-pointer
+$(OUT)/examples/%.o $(OUT)/selftests/helpers/%.o: file_cflags := -fomit-frame-pointer
 
 guest_programs := $(test_programs)
-$(eval $(call test_program,oracle,selftests/native/oracle.c,-ldw))
-$(eval $(call test_program,unit,selftests/unit/unit.c tools/sframed/entry.c))
+$(eval $(call test_program,compare_libdw,selftests/native/compare_libdw.c,-ldw))
+# The harness keeps its list of tests per translation unit: one program each.
+units := $(basename $(notdir $(wildcard selftests/unit/*.c)))
+$(foreach name,$(units),$(eval $(call test_program,unit-$(name),\
+	selftests/unit/$(name).c tools/sframed/entry.c)))
 # The kernel's harness is not written for these.
-$(OUT)/selftests/unit/unit.o: CPPFLAGS += -Wno-sign-compare
+$(OUT)/selftests/unit/%.o: CPPFLAGS += -Wno-sign-compare
 
 $(eval $(call test_program,build_table,selftests/bench/build_table.c))
 $(eval $(call test_program,peak_memory,selftests/bench/peak_memory.c))
@@ -64,7 +67,7 @@ $(bin)/cost: variant := -fomit-frame-pointer
 $(bin)/cost-sframe: variant := -fomit-frame-pointer -Wa,--gsframe
 $(bin)/cost-fp: variant := -fno-omit-frame-pointer
 costs := $(addprefix $(bin)/,cost cost-sframe cost-fp)
-$(costs): selftests/bench/cost.c selftests/lib/sampler.c tools/lib/ring.c \
+$(costs): selftests/bench/cost.c selftests/lib/sampler.c tools/common/ring.c \
 		| $(bin)/$(soname)
 	$(CC) $(filter-out -M%,$(tool_cflags)) $(variant) -o $@ $^ \
 		$(shared_library) '-Wl,-rpath,$$ORIGIN'
@@ -74,7 +77,7 @@ $(bin)/rivals.so: selftests/bench/rivals.c \
 	$(CC) $(filter-out -M%,$(tool_cflags)) -shared -fPIC -Wl,-Bsymbolic -o $@ \
 		$(filter %.c,$^) -ldw $(converter_libraries)
 
-$(bin)/%.bpf.o: selftests/guest/%.bpf.c selftests/guest/%.h
+$(bin)/%.bpf.o: selftests/helpers/%.bpf.c selftests/helpers/%.h
 	@mkdir -p $(@D)
 	clang --target=bpf -O2 -g -Wall -Werror -I/usr/include/$(triple) -c -o $@ $<
 
@@ -97,7 +100,7 @@ install: scripts $(bin)/sframectl $(bin)/sframed $(bin)/same_spot.bpf.o \
 	$(guest_programs) $(fixtures)
 benchmarks: install $(costs) $(if $(filter x86_64,$(ARCH)),\
 	$(addprefix $(bin)/,build_table peak_memory rivals.so))
-sanitized: $(addprefix $(bin)/,sframectl sframed oracle unit)
+sanitized: $(addprefix $(bin)/,sframectl sframed compare_libdw $(units:%=unit-%))
 fuzzers: $(patsubst selftests/fuzz/%.c,$(OUT)/fuzz-%,$(wildcard selftests/fuzz/*.c))
 
 scripts:

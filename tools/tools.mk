@@ -10,7 +10,7 @@ CFLAGS ?= -O2 -g
 OUT ?= build/$(shell $(CC) -dumpmachine 2>/dev/null)
 OUT := $(OUT)
 
-tool_cflags = -std=gnu11 -D_GNU_SOURCE -Iinclude -Itools -Itools/lib -Wall \
+tool_cflags = -std=gnu11 -D_GNU_SOURCE -Iinclude -Itools -Itools/common -Wall \
 	-Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow \
 	-Wmissing-prototypes $(if $(WERROR),-Werror) -fstack-protector-strong \
 	-MMD -MP $(CPPFLAGS) $(CFLAGS) $(file_cflags)
@@ -20,14 +20,16 @@ core_objects := $(call objects_of,$(patsubst %,src/core/%.c,\
 	arch elf error row sframe table))
 walker_objects := $(call objects_of,$(patsubst %,src/core/%.c,\
 	end guess step user_sframe walk))
-converter_objects := $(core_objects) $(OUT)/tools/lib/util.o \
-	$(call objects_of,tools/convert/*.c)
+converter_objects := $(core_objects) $(OUT)/tools/common/util.o \
+	$(call objects_of,$(patsubst %,tools/%/*.c,\
+	elf cfi sframe convert convert/analysis))
 converter_libraries := -lelf -lz
 tools := $(OUT)/sframectl $(OUT)/sframed
 
-# All of these, and their headers, are also under the MIT licence.
-library_sources := $(wildcard tools/library/*.c tools/convert/cfi*.c) \
-	tools/convert/encoder.c
+# Every file in these folders, and each header that they include, is also under
+# the MIT licence.
+library_folders := tools/cfi tools/sframe tools/libsframe-unwind
+library_sources := $(wildcard $(addsuffix /*.c,$(library_folders)))
 library_name := libsframe-unwind.so
 soname := $(library_name).1
 shared_library := $(OUT)/$(soname).0.0
@@ -45,20 +47,22 @@ $(OUT)/pic/%.o: file_cflags := -fPIC
 $(OUT)/pic/%.o: %.c
 	$(compile)
 
-$(OUT)/tools/sframectl/trial.o: file_cflags := -fomit-frame-pointer -fno-lto
+$(OUT)/tools/sframectl/cmd/self_test.o: \
+	file_cflags := -fomit-frame-pointer -fno-lto
 
 $(OUT)/sframectl: libraries := -ljson-c -ldw
 $(OUT)/sframectl: $(walker_objects) \
-	$(call objects_of,tools/sframectl/*.c tools/lib/maps.c tools/lib/ring.c)
+	$(call objects_of,tools/sframectl/*.c tools/sframectl/*/*.c \
+	tools/common/maps.c tools/common/ring.c)
 $(OUT)/sframed: libraries := -lseccomp
 $(OUT)/sframed: $(call objects_of,tools/sframed/*.c)
-$(tools): $(converter_objects) $(OUT)/tools/lib/control.o
+$(tools): $(converter_objects) $(OUT)/tools/common/control.o
 	$(say) LD $@
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(libraries) $(converter_libraries)
 
 # Bound at load, so that a signal handler never enters the loader.
 $(shared_library): $(patsubst %.c,$(OUT)/pic/%.o,$(library_sources)) \
-		tools/library/symbols.map
+		tools/libsframe-unwind/symbols.map
 	$(say) LD $@
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) -pthread \
 		-Wl,-soname,$(soname),-z,now,-z,defs,--version-script,$(lastword $^)

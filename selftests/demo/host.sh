@@ -21,5 +21,6 @@ cp $out/sframectl $out/sframed $out/install/bin
 cp selftests/demo/demo.sh $out/install/demo
 cp selftests/lib/mix.sh $out/install/lib
 gcc -O2 -D_GNU_SOURCE -Iinclude -Itools -o $out/install/bin/whole \
-	selftests/guest/whole.c tools/lib/util.c src/core/{row,sframe,table}.c -ldw -lelf
+	selftests/helpers/whole.c tools/common/util.c src/core/{row,sframe,table}.c \
+	-ldw -lelf
 as_root env ROUNDS=10 $out/install/demo/demo.sh | selftests/demo/draw.sh

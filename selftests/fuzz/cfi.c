@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The CFI interpreter. Whatever it makes, the module must take. */
-#include "convert/cfi.h"
-#include "convert/encoder.h"
+#include "cfi/cfi.h"
 #include "fuzz.h"
+#include "sframe/encoder.h"
 
 static void take(void *encoder, struct draft *draft)
 {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util.h"
+#include "common/util.h"
 
 /* Where the seeds' code lies; the second segment is not at its file offset. */
 static const struct sfu_layout fuzz_layout = {

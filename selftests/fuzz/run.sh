@@ -37,7 +37,7 @@ coverage() {
 	done
 	llvm-profdata merge -o $out/profile /tmp/*.profraw
 	llvm-cov export -summary-only -instr-profile $out/profile "${objects[@]}" \
-		-sources src/core tools/convert >/tmp/summary
+		-sources src/core tools/{elf,cfi,sframe,convert} >/tmp/summary
 	jq -r '.data[0] | (.files[] | [.filename, .summary.lines]), ["all", .totals.lines] |
 		"\(.[1].percent * 10 | floor / 10)%\tof \(.[1].count) lines\t\(.[0])"' /tmp/summary
 	jq -e ".data[0].totals.lines.percent >= $wanted_percent" /tmp/summary >/dev/null

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The walker, on any table, stack and code. It must end within its bound. */
+#include "common/sfu_env.h"
 #include "fuzz.h"
-#include "lib/sfu_env.h"
 
 #define CODE_SIZE (1 << 14)
 #define JIT (1 << 20)

@@ -75,7 +75,7 @@ for program in "$programs"/linked/* "$programs"/native/*; do
 	name=${program#"$programs"/}
 	# musl's way to main() is by tail calls, so there is no entry point to find.
 	if [[ $name == *musl* ]]; then
-		check "$name" judge -k "$program"
+		check "$name" step_check -k "$program"
 	elif [[ $name == *pages-4k ]]; then
 		check "$name" small_pages "$program"
 	else

@@ -10,7 +10,7 @@ prepare() {
 }
 
 from_start() {
-	judge -k -p 99.99 "$@" | grep -v 'in a stack switch' | note
+	step_check -k -p 99.99 "$@" | grep -v 'in a stack switch' | note
 }
 
 check "the module and the daemon start" prepare

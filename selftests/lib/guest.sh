@@ -151,7 +151,7 @@ count_whole() {
 }
 
 stepped() {
-	MARKS=1 judge -k -m "$@"
+	MARKS=1 step_check -k -m "$@"
 }
 
 # An object is reported once it is five seconds old, and on the second scan.

@@ -24,7 +24,7 @@ stock() {
 	esac
 }
 
-# The judge without sanitizers, which would slow each step.
+# The single-step checker without sanitizers, which would slow each step.
 step() {
-	"$install/bin/judge" "$@" | grep -v 'in a stack switch'
+	"$install/bin/step_check" "$@" | grep -v 'in a stack switch'
 }

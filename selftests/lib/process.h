@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* A live process's code and memory, as an environment for the core. */
-#ifndef _SELFTESTS_PROCESS_H
-#define _SELFTESTS_PROCESS_H
+#ifndef _LIB_PROCESS_H
+#define _LIB_PROCESS_H
 
+#include "common/maps.h"
+#include "common/sfu_env.h"
 #include "convert/convert.h"
-#include "lib/maps.h"
-#include "lib/sfu_env.h"
 
 struct process {
 	struct sfu_env env;
@@ -26,4 +26,4 @@ void process_scan(struct process *process, pid_t pid, bool convert);
 /* "file+0xoffset", valid until the next call. */
 const char *process_place(struct process *process, u64 address);
 
-#endif /* _SELFTESTS_PROCESS_H */
+#endif /* _LIB_PROCESS_H */

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Samples from a ring, checked. Failures exit. */
-#ifndef _SELFTESTS_SAMPLER_H
-#define _SELFTESTS_SAMPLER_H
+#ifndef _LIB_SAMPLER_H
+#define _LIB_SAMPLER_H
 
-#include "lib/ring.h"
+#include "common/ring.h"
 
 #define MAX_FRAMES 1024
 
@@ -26,4 +26,4 @@ void sampler_open(struct ring *sampler, struct perf_event_attr attr, pid_t pid,
 /* False if the ring is empty. Exits if a sample was lost or is malformed. */
 bool sampler_next(struct ring *sampler, struct sample *sample);
 
-#endif /* _SELFTESTS_SAMPLER_H */
+#endif /* _LIB_SAMPLER_H */

@@ -22,7 +22,7 @@ decodes() {
 
 	sframectl dump --json library >rows
 	expect "$(jq -r '"\(.version) \(.field_relative)"' rows)" = "$3 $4"
-	read -r equal different missing < <(oracle library native)
+	read -r equal different missing < <(compare_libdw library native)
 	expect "$different" = 0
 	expect "$equal" -ge 250
 	# Before V3, a realigned frame is dropped.

@@ -7,7 +7,7 @@
 agrees_with_libdw() {
 	local equal different missing
 
-	read -r equal different missing < <(oracle "$(stock "$1" "$2")")
+	read -r equal different missing < <(compare_libdw "$(stock "$1" "$2")")
 	echo "$2: $equal addresses agree" | note
 	expect "$different $missing" = "0 0"
 	expect "$equal" -ge 1000
@@ -16,7 +16,7 @@ agrees_with_libdw() {
 # mends ARCH NAME DIFFERENCES: all that sets its table apart from its CFI.
 mends() {
 	sframectl convert "$(stock "$1" "$2")" -o table
-	expect "$(oracle "$(stock "$1" "$2")" table)" "~" "^[0-9]+ $3 0\$"
+	expect "$(compare_libdw "$(stock "$1" "$2")" table)" "~" "^[0-9]+ $3 0\$"
 }
 
 # readelf_reads ARCH NAME OPTION...
@@ -51,16 +51,16 @@ strict_is_pure() {
 	expect "$(jq .left_out summary)" -ge 30
 	expect "$(sframectl dump table | grep -cE 'extended|rbx=')" = 0
 	expect "$(sframectl dump table | grep ^extension)" "~" " 0\$"
-	expect "$(oracle "$(stock x86_64 libcrypto)" table)" "~" "^[0-9]+ 0 [1-9]"
+	expect "$(compare_libdw "$(stock x86_64 libcrypto)" table)" "~" "^[0-9]+ 0 [1-9]"
 }
 
-# The C library's CFI judges what is derived from its instructions alone.
+# Rules derived from the C library's instructions alone are compared with its CFI.
 code_analysis() {
 	local equal different missing
 
 	"$(triple "$1")-objcopy" -R .eh_frame -R .eh_frame_hdr "$(stock "$1" "$2")" bare
 	sframectl convert bare -o table >/dev/null
-	read -r equal different missing < <(CFA_ONLY=1 oracle "$(stock "$1" "$2")" table)
+	read -r equal different missing < <(CFA_ONLY=1 compare_libdw "$(stock "$1" "$2")" table)
 	echo "$2: $equal agree, $different differ, $missing have no rule" | note
 	expect $((1000 * different)) -le $((5 * equal))
 	expect $((3 * missing)) -le "$equal"
@@ -70,7 +70,7 @@ huge() {
 	local file=/src/build/$1/install/programs/libhuge.so
 
 	expect "$(sframectl convert --json "$file" -o table | jq .rows)" -ge 3000000
-	expect "$(oracle "$file" table)" "~" "^[0-9]{7} 0 0\$"
+	expect "$(compare_libdw "$file" table)" "~" "^[0-9]{7} 0 0\$"
 }
 
 from_debug_frame() {

@@ -4,7 +4,11 @@
 # shellcheck source=selftests/lib/native.sh
 . "$(dirname "$0")/../lib/native.sh"
 
-for name in $(unit -l 2>&1 | awk '$1 != "#" { print $NF }'); do
-	check "$name" unit -r "global.$name"
+for source in /src/selftests/unit/*.c; do
+	program=unit-$(basename "$source" .c)
+	names=$("$program" -l 2>&1 | awk '$1 != "#" { print $NF }')
+	for name in $names; do
+		check "$name" "$program" -r "global.$name"
+	done
 done
 finish

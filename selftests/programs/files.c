@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * files CASE LIBRARY OTHER: does something odd with a copy of LIBRARY, and has
- * the judge step through it. OTHER has the same layout but other frame sizes.
+ * step_check step through it. OTHER has the same layout but other frame sizes.
  */
 #include <dlfcn.h>
 #include <err.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Every awkward kind of frame, one case per argument, for the judge to step. */
+/* Every awkward kind of frame, one case per argument, for step_check to step. */
 #include <alloca.h>
 #include <dlfcn.h>
 #include <err.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* For main() to tell "judge -m" which part to step, if MARKS is set. */
+/* For main() to tell "step_check -m" which part to step, if MARKS is set. */
 #ifndef _PROGRAMS_MARKS_H
 #define _PROGRAMS_MARKS_H
 

@@ -2,6 +2,7 @@
 #ifndef _UNIT_HELPERS_H
 #define _UNIT_HELPERS_H
 
+#include <kselftest_harness.h>
 #include <sfu/format.h>
 
 #include "process.h"
@@ -10,10 +11,11 @@
 #define CODE_SIZE 0x40000
 
 static const struct sfu_segment code_segment = { CODE, CODE, CODE_SIZE };
+static const struct sfu_rule no_rule = { .kind = SFU_RULE_NONE };
 
 static u64 random_state = 1;
 
-static u64 below(u64 limit)
+static inline u64 below(u64 limit)
 {
 	random_state = random_state * 6364136223846793005ull +
 		       1442695040888963407ull;
@@ -21,7 +23,7 @@ static u64 below(u64 limit)
 }
 
 /* Exactly as large as its bytes, so that ASan sees any read past them. */
-static struct blob from_hex(const char *text)
+static inline struct blob from_hex(const char *text)
 {
 	struct blob blob = { allocate(strlen(text)) };
 	int length;
@@ -33,9 +35,9 @@ static struct blob from_hex(const char *text)
 	return blob;
 }
 
-static enum sfu_error try_table(const struct blob *bytes, u64 address,
-				struct sfu_sframe *sframe,
-				struct sfu_table **table)
+static inline enum sfu_error try_table(const struct blob *bytes, u64 address,
+				       struct sfu_sframe *sframe,
+				       struct sfu_table **table)
 {
 	const struct sfu_source source = blob_source(bytes);
 
@@ -45,7 +47,7 @@ static enum sfu_error try_table(const struct blob *bytes, u64 address,
 				       &heap_allocator, table);
 }
 
-static struct sfu_rule frame_rule(u8 reg, s32 cfa, s32 ra, s32 fp)
+static inline struct sfu_rule frame_rule(u8 reg, s32 cfa, s32 ra, s32 fp)
 {
 	struct sfu_rule rule = { .kind = SFU_RULE_FRAME,
 				 .cfa = sfu_in_register(reg, cfa) };
@@ -57,7 +59,7 @@ static struct sfu_rule frame_rule(u8 reg, s32 cfa, s32 ra, s32 fp)
 	return rule;
 }
 
-static struct sfu_location loaded_from(u8 reg, s32 offset)
+static inline struct sfu_location loaded_from(u8 reg, s32 offset)
 {
 	return (struct sfu_location){ offset, SFU_BASE_REGISTER, reg, true, 0 };
 }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <stdlib.h>
 
-#include "cfi.h"
+#include "cfi/cfi.h"
 #include "convert.h"
-#include "entries.h"
+#include "convert/analysis/entries.h"
+#include "fixup.h"
 #include "locate.h"
-#include "mend.h"
 #include "stubs.h"
 
 struct converter {

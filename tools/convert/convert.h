@@ -3,8 +3,8 @@
 #ifndef _CONVERT_CONVERT_H
 #define _CONVERT_CONVERT_H
 
-#include "encoder.h"
-#include "image.h"
+#include "elf/image.h"
+#include "sframe/encoder.h"
 
 /* Changes whenever a file could get another table than before. */
 #define CONVERTER_REVISION 1

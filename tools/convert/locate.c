@@ -6,7 +6,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "cursor.h"
+#include "cfi/cursor.h"
 #include "locate.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"

@@ -3,7 +3,7 @@
 #ifndef _CONVERT_LOCATE_H
 #define _CONVERT_LOCATE_H
 
-#include "image.h"
+#include "elf/image.h"
 
 bool locate_eh_frame(struct image *image, struct section *section);
 /* In the file itself, or in its separate debug file. */

@@ -3,8 +3,8 @@
 #ifndef _CONVERT_STUBS_H
 #define _CONVERT_STUBS_H
 
-#include "encoder.h"
-#include "image.h"
+#include "elf/image.h"
+#include "sframe/encoder.h"
 
 void stubs_search(struct image *image, struct encoder *encoder, u64 start,
 		  u64 end);

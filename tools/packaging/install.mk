@@ -13,7 +13,7 @@ package := sframe-unwind-$(VERSION)
 here := tools/packaging
 completions := $(PREFIX)/share/bash-completion/completions
 pages := $(wildcard Documentation/man/*.[1-8])
-jit_functions := $(shell sed -n 's/^\t\(sfu_jit_.*\);/\1/p' tools/library/symbols.map)
+jit_functions := $(shell sed -n 's/^\t\(sfu_jit_.*\);/\1/p' tools/libsframe-unwind/symbols.map)
 release = $(shell sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' \
 	'$(KDIR)/include/generated/utsrelease.h' 2>/dev/null)
 module_sources = Kbuild dkms.conf $(wildcard src/*/*.[ch] src/*/*.mk include/*/*.h)
@@ -42,7 +42,7 @@ $(call copy,644,$(here)/completion.sh,$(completions)/sframectl)
 $(call link,sframectl,$(completions)/sframed)
 $(foreach page,$(pages),$(call copy,644,$(page),$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page)))$(newline))
 $(foreach name,$(filter-out sfu_jit_create,$(jit_functions)),$(call link,sfu_jit_create.3,$(MANDIR)/man3/$(name).3)$(newline))
-$(call fill,tools/library/sframe-unwind.pc.in,$(LIBDIR)/pkgconfig/sframe-unwind.pc)
+$(call fill,tools/libsframe-unwind/sframe-unwind.pc.in,$(LIBDIR)/pkgconfig/sframe-unwind.pc)
 $(call fill,$(here)/sframed.service.in,$(PREFIX)/lib/systemd/system/sframed.service)
 endef
 

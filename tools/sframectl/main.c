@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "command.h"
+#include "sframectl/cmd/command.h"
 
 #define EXIT_USAGE 2
 #define DEFAULT_TIMEOUT_MS 60000

@@ -6,7 +6,7 @@
 #ifndef _SFRAMED_ENTRY_H
 #define _SFRAMED_ENTRY_H
 
-#include "lib/control.h"
+#include "common/control.h"
 
 #define ENTRY_MAGIC "SFUCACHE"
 #define ENTRY_VERSION 1

@@ -6,7 +6,7 @@
 #ifndef _SFRAMED_PREPARED_H
 #define _SFRAMED_PREPARED_H
 
-#include "convert/image.h"
+#include "elf/image.h"
 
 /* Replaces the default directories. */
 void prepared_use(const char *directory);

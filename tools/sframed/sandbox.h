@@ -3,7 +3,7 @@
 #ifndef _SFRAMED_SANDBOX_H
 #define _SFRAMED_SANDBOX_H
 
-#include "lib/util.h"
+#include "common/util.h"
 
 /* Once, in the daemon. */
 bool sandbox_prepare(struct fault *fault);

@@ -2,7 +2,7 @@
 #ifndef _SFRAMED_SERVER_H
 #define _SFRAMED_SERVER_H
 
-#include "lib/util.h"
+#include "common/util.h"
 
 struct server_options {
 	u64 jobs, timeout_s;

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Reads "perf script -F ip,dso,dsoff" and prints how many samples end in a real root,
+ * and how many have a user stack. A root is code whose CFI, as libdw reads it,
+ * leaves the return address undefined; or the loader's entry, which has no CFI.
+ */
+#include <elfutils/libdw.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util.h"
+
+#define LOADER_ENTRY_SIZE 96
+#define MAX_LISTED 10
+
+struct file {
+	char *path;
+	Elf *elf;
+	Dwarf_CFI *cfi;
+};
+
+static struct file *open_file(const char *path)
+{
+	static VECTOR(struct file) files;
+	struct file *file;
+	Elf *elf;
+
+	vector_for_each(file, &files)
+		if (!strcmp(file->path, path))
+			return file;
+	elf = elf_begin(open(path, O_RDONLY), ELF_C_READ_MMAP, NULL);
+	vector_add(&files,
+		   (struct file){ strdup(path), elf, dwarf_getcfi_elf(elf) });
+	return &files.items[files.count - 1];
+}
+
+static u64 address_of(Elf *elf, u64 offset)
+{
+	GElf_Phdr header;
+	int i;
+
+	for (i = 0; gelf_getphdr(elf, i, &header); i++)
+		if (header.p_type == PT_LOAD &&
+		    offset - header.p_offset < header.p_filesz)
+			return offset - header.p_offset + header.p_vaddr;
+	return 0;
+}
+
+static bool has_no_caller(Dwarf_CFI *cfi, u64 address)
+{
+	Dwarf_Op space[3], *operations;
+	Dwarf_Frame *frame;
+	size_t count;
+	bool root;
+
+	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame))
+		return false;
+	root = !dwarf_frame_register(frame,
+				     dwarf_frame_info(frame, NULL, NULL, NULL),
+				     space, &operations, &count) &&
+	       !count && operations;
+	free(frame);
+	return root;
+}
+
+static bool is_root(const char *path, u64 offset)
+{
+	struct file *file = open_file(path);
+	u64 address = address_of(file->elf, offset);
+	GElf_Ehdr header;
+
+	if (!gelf_getehdr(file->elf, &header))
+		return false;
+	if (strstr(path, "/ld-linux") &&
+	    address - header.e_entry < LOADER_ENTRY_SIZE)
+		return true;
+	/* The CFI of _start may begin to say so only after its landing pad. */
+	return has_no_caller(file->cfi,
+			     address + (address == header.e_entry ? 4 : 0));
+}
+
+static u64 split_offset(char *path)
+{
+	char *plus = strrchr(path, '+');
+
+	if (!plus || plus[1] != '0')
+		return 0;
+	*plus = '\0';
+	return strtoull(plus + 1, NULL, 0);
+}
+
+int main(void)
+{
+	char line[4200], path[4096], last_path[4096];
+	unsigned long long address, last = 0;
+	int whole = 0, all = 0, depth = 0;
+
+	elf_version(EV_CURRENT);
+	while (fgets(line, sizeof(line), stdin)) {
+		if (sscanf(line, "%llx (%4095[^)])", &address, path) == 2) {
+			if (address >> 63)
+				continue;
+			address = split_offset(path);
+			/* A return address may lie just past its function. */
+			last = address - !!depth++;
+			strcpy(last_path, path);
+		} else if (depth) {
+			all++;
+			if (is_root(last_path, last))
+				whole++;
+			else if (all - whole <= MAX_LISTED && getenv("LIST_CUT"))
+				fprintf(stderr, "cut at frame %d: %s+%#llx\n",
+					depth, last_path, last);
+			depth = 0;
+		}
+	}
+	printf("%d %d\n", whole, all);
+	return 0;
+}

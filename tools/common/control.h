@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The module's control device. */
+#ifndef _COMMON_CONTROL_H
+#define _COMMON_CONTROL_H
+
+#include <sys/ioctl.h>
+
+#include <uapi/sframe_unwind.h>
+
+#include "util.h"
+
+/* Says what is wrong and what to do about it, and returns -1, if it fails. */
+int control_open(void);
+
+static inline struct sfu_table_data control_table(const struct blob *sframe,
+						  const struct sfu_segment *code,
+						  u32 nr_code)
+{
+	return (struct sfu_table_data){ .sframe = (uintptr_t)sframe->data,
+					.sframe_size = sframe->size,
+					.segments = (uintptr_t)code,
+					.nr_segments = nr_code };
+}
+
+#endif /* _COMMON_CONTROL_H */

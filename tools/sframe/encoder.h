@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Writes SFrame V3, as a section that lies at address 0. */
+#ifndef _SFRAME_ENCODER_H
+#define _SFRAME_ENCODER_H
+
+#include "cfi/row_list.h"
+
+struct encoder_entry {
+	u64 start;
+	u32 size, data;
+};
+
+struct encoder {
+	enum sfu_arch arch;
+	bool strict; /* leave out what needs our extension */
+	VECTOR(struct encoder_entry) index;
+	size_t nr_sealed; /* entries that are sorted and do not overlap */
+	VECTOR(u8) data;
+	u64 nr_left_out;
+};
+
+/* Passes over what overlaps a sealed function, so earlier sources win. */
+void encoder_add(struct encoder *encoder, const struct draft *draft);
+/* Ends a source, and returns how many functions it gave. */
+size_t encoder_seal(struct encoder *encoder);
+/* After the last source, if the encoder is strict. */
+void encoder_finish(struct encoder *encoder);
+/* The first sealed function that ends above @address, or NULL. */
+const struct encoder_entry *encoder_search(const struct encoder *encoder,
+					   u64 address);
+u64 encoder_covered(const struct encoder *encoder);
+u64 encoder_rows(const struct encoder *encoder);
+u64 encoder_size(const struct encoder *encoder);
+
+/* These need a sealed encoder. */
+bool encoder_write(const struct encoder *encoder,
+		   bool (*write)(void *context, const void *from, size_t size),
+		   void *context);
+void encoder_store(const struct encoder *encoder, u8 *to);
+struct blob encoder_blob(const struct encoder *encoder);
+void encoder_release(struct encoder *encoder);
+
+#endif /* _SFRAME_ENCODER_H */

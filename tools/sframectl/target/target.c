@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "convert/convert.h"
+#include "target.h"
+
+#define MAX_VDSO_SIZE (256 << 10)
+#define X86_SAVED_WORDS 27
+#define X86_SAVED_PC 16
+#define ARM64_SAVED_WORDS 34
+#define ARM64_SAVED_PC 32
+
+static struct object *object_of(struct target *target,
+				const struct mapping *mapping)
+{
+	size_t i = target->objects.count;
+	struct object *object;
+
+	/* A file's mappings lie together, so the last object is the likeliest. */
+	while (i--) {
+		object = target->objects.items[i];
+		if (object->first.inode == mapping->inode &&
+		    !strcmp(object->name, mapping->name))
+			return object;
+	}
+	object = allocate(sizeof(*object));
+	object->name = format_text("%s", mapping->name);
+	object->first = *mapping;
+	object->first.name = NULL;
+	vector_add(&target->objects, object);
+	return object;
+}
+
+void target_add(void *context, const struct mapping *mapping)
+{
+	struct target *target = context;
+	bool is_file = mapping->name[0] == '/' ||
+		       !strcmp(mapping->name, TARGET_VDSO);
+	const struct sfu_code code = {
+		.start = mapping->start,
+		.size = mapping->end - mapping->start,
+		.bias = mapping->start - mapping->offset,
+		.missing = is_file ? SFU_END_PENDING : SFU_END_NO_TABLE,
+		.is_file = is_file,
+		.owner = is_file ? object_of(target, mapping) : NULL,
+	};
+
+	if (mapping->is_code)
+		vector_add(&target->ranges, code);
+	target->env.ranges = target->ranges.items;
+	target->env.nr_ranges = target->ranges.count;
+}
+
+void target_release(struct target *target)
+{
+	struct object **object;
+	struct thread *thread;
+
+	vector_for_each(object, &target->objects) {
+		dwfl_end((*object)->symbols);
+		if ((*object)->image)
+			close_image((*object)->image);
+		free((*object)->table);
+		free((*object)->name);
+		free(*object);
+	}
+	vector_for_each(thread, &target->threads)
+		free(thread->frames);
+	free(target->objects.items);
+	free(target->ranges.items);
+	free(target->threads.items);
+}
+
+static int copy_vdso(struct target *target, struct object *vdso)
+{
+	u32 size = sfu_min(vdso->first.end - vdso->first.start, MAX_VDSO_SIZE);
+	u8 *bytes = allocate(size);
+	int fd = -1;
+
+	if (sfu_env_copy(&target->env, vdso->first.start, bytes, size))
+		fd = memfd_create("vdso", MFD_CLOEXEC);
+	if (fd < 0 || !write_all(fd, bytes, size))
+		fail(&vdso->problem, "could not be read");
+	free(bytes);
+	return fd;
+}
+
+static void load(struct target *target, struct object *object)
+{
+	struct sfu_code *range;
+	int fd;
+
+	if (!object || object->loaded)
+		return;
+	object->loaded = true;
+	fd = object->name[0] == '/' ?
+		     target->open(target, object, &object->problem) :
+		     copy_vdso(target, object);
+	if (fd >= 0)
+		object->image = image_open(fd, object->name, &object->problem);
+	if (fd >= 0 && !object->image)
+		close(fd);
+	if (object->image && object->image->arch != target->env.arch)
+		fail(&object->problem, "%s", sfu_error_text(SFU_ERR_FOREIGN));
+	else if (object->image)
+		object->table =
+			convert_to_table(object->image, &object->problem);
+	vector_for_each(range, &target->ranges) {
+		if (range->owner == object) {
+			range->table = object->table;
+			range->missing = SFU_END_NO_TABLE;
+		}
+	}
+}
+
+bool target_code(struct target *target, u64 address, struct sfu_code *code)
+{
+	if (!sfu_env_code(&target->env, address, code))
+		return false;
+	load(target, code->owner);
+	return sfu_env_code(&target->env, address, code);
+}
+
+static Dwfl_Module *symbols_of(struct object *object, u64 address)
+{
+	static const Dwfl_Callbacks callbacks = {
+		.find_debuginfo = dwfl_standard_find_debuginfo,
+	};
+
+	if (!object->symbols) {
+		/* A crash handler must not wait for the network. */
+		unsetenv("DEBUGINFOD_URLS");
+		object->symbols = dwfl_begin(&callbacks);
+		dwfl_report_elf(object->symbols, object->name, object->name,
+				dup(object->image->fd), 0, true);
+		dwfl_report_end(object->symbols, NULL, NULL);
+	}
+	return dwfl_addrmodule(object->symbols, address);
+}
+
+const char *target_symbol(struct target *target, u64 address, u64 *offset)
+{
+	const struct sfu_segment *segment;
+	struct object *object;
+	struct sfu_code code;
+	const char *name;
+	GElf_Sym symbol;
+
+	object = target_code(target, address, &code) ? code.owner : NULL;
+	if (!object || !object->image)
+		return NULL;
+	address -= code.bias;
+	segment = sfu_segment_at_offset(object->image->layout.code,
+					object->image->layout.nr_code, address);
+	if (!segment)
+		return NULL;
+	address += segment->address - segment->offset;
+	name = dwfl_module_addrinfo(symbols_of(object, address), address,
+				    offset, &symbol, NULL, NULL, NULL);
+	return name && *name ? name : NULL;
+}
+
+bool thread_set_registers(struct thread *thread, enum sfu_arch arch,
+			  const u8 *saved, size_t size)
+{
+	static const u8 x86_slots[16] = { 10, 12, 11, 5, 13, 14, 4, 19,
+					  9,  8,  7,  6, 3,  2,	 1, 0 };
+	bool x86 = arch == SFU_X86_64;
+	u8 reg;
+
+	if (size / 8 < (x86 ? X86_SAVED_WORDS : ARM64_SAVED_WORDS))
+		return false;
+	for (reg = 0; reg < sfu_nr_registers(arch); reg++)
+		thread->registers[reg] =
+			sfu_le64(saved + 8 * (x86 ? x86_slots[reg] : reg));
+	thread->pc = sfu_le64(saved + 8 * (x86 ? X86_SAVED_PC : ARM64_SAVED_PC));
+	return true;
+}
+
+void target_walk(struct target *target, struct thread *thread)
+{
+	static u64 frames[MAX_STACK_FRAMES];
+	struct sfu_trace trace = { frames, ARRAY_SIZE(frames) };
+
+	memcpy(target->env.registers, thread->registers,
+	       sizeof(thread->registers));
+	sfu_walk(&target->env, thread->pc, &trace);
+	thread->frames =
+		reallocate(thread->frames, trace.nr_frames, sizeof(u64));
+	memcpy(thread->frames, frames, trace.nr_frames * sizeof(u64));
+	thread->nr_frames = trace.nr_frames;
+	thread->end = sfu_end_name(trace.end);
+}
+
+bool target_catch_up(struct target *target)
+{
+	struct object *missed = target->env.missed;
+
+	target->env.missed = NULL;
+	load(target, missed);
+	return missed;
+}
