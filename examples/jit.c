@@ -14,7 +14,7 @@
 
 #define REGION_SIZE (1 << 20)
 
-/* A function that calls its argument, and where its caller's frame is meanwhile. */
+/* A function that calls its argument, and the rows that describe its frame. */
 #ifdef __x86_64__
 static const uint8_t code[] = {
 	0x48, 0x83, 0xec, 0x18, /* sub $24, %rsp */
@@ -61,7 +61,7 @@ int main(void)
 	struct sfu_jit *jit = sfu_jit_create(region, REGION_SIZE, 0);
 	void (*function)(void (*callback)(void)) = (void *)region;
 
-	/* A real JIT would just go on without. */
+	/* A real JIT would carry on without registering its code. */
 	if (!jit)
 		err(1, "sfu_jit_create");
 	memcpy(region, code, sizeof(code));

@@ -40,7 +40,7 @@ int main(void)
 	const struct itimerval period = { { 0, 10000 }, { 0, 10000 } };
 	int i;
 
-	/* The first call waits for this program's tables, so get that done. */
+	/* The first call waits for this program's tables, so make it early. */
 	if (sfu_backtrace(NULL, 0, NULL))
 		err(1, "sfu_backtrace");
 	sigaction(SIGPROF, &action, NULL);

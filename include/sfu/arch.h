@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* What the two ABIs fix. Registers go by their DWARF numbers. */
+/* Constants of the x86-64 and AArch64 ABIs. Registers have DWARF numbers. */
 #ifndef _SFU_ARCH_H
 #define _SFU_ARCH_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The little that the kernel reads of an ELF file: its program headers. */
+/* Reads an ELF file's program headers, which is all the module needs of it. */
 #ifndef _SFU_ELF_H
 #define _SFU_ELF_H
 
@@ -17,7 +17,8 @@ struct sfu_layout {
 	struct sfu_segment code[SFU_MAX_SEGMENTS];
 	struct sfu_segment data[SFU_MAX_SEGMENTS];
 	u32 nr_code, nr_data;
-	struct sfu_segment sframe; /* an upper bound on the section */
+	/* PT_GNU_SFRAME; may be larger than .sframe. */
+	struct sfu_segment sframe;
 	bool has_sframe;
 };
 

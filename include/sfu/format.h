@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The bytes of SFrame, and of our extension (Documentation/formats.rst). */
+/*
+ * The binary layout of SFrame and of our extension to it. See
+ * Documentation/formats.rst.
+ */
 #ifndef _SFU_FORMAT_H
 #define _SFU_FORMAT_H
 
@@ -51,13 +54,16 @@
 #define SFRAME_FLEX_RESERVED 0x4
 #define SFRAME_FLEX_REGISTER_SHIFT 3
 
-/* The extension is in force only if the auxiliary header names it. */
+/*
+ * Our extension applies only if the auxiliary header holds this magic number.
+ */
 #define SFU_EXT_MAGIC 0x554653 /* "SFU", followed by the version byte */
 #define SFU_EXT_VERSION 1
 #define SFU_EXT_HEADER_SIZE 4
 
-#define SFU_EXT_INFO2_NOTES 0x80 /* rbx notes precede the attributes */
-#define SFU_EXT_TYPE 31 /* flex rows after two more words */
+/* One rbx byte per row precedes the attributes. */
+#define SFU_EXT_INFO2_NOTES 0x80
+#define SFU_EXT_TYPE 31 /* flex rows that start with two extra words */
 
 #define SFU_EXT_CLONE 0x1
 #define SFU_EXT_FP_LOST 0x2

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* A rule says how to get from a frame to its caller's, at one address. */
+/*
+ * A rule says how to find the caller's frame from one code address. It locates
+ * the CFA (canonical frame address: the caller's sp), the return address (RA)
+ * and the caller's frame pointer.
+ */
 #ifndef _SFU_RULE_H
 #define _SFU_RULE_H
 
@@ -29,7 +33,8 @@ struct sfu_location {
 };
 
 #define SFU_RULE_SIGNED_RA 0x01
-#define SFU_RULE_INTERRUPTED 0x02 /* the caller's pc is no return address */
+/* The next pc was interrupted, so it is not a return address. */
+#define SFU_RULE_INTERRUPTED 0x02
 #define SFU_RULE_CLONE 0x04 /* outermost if the system call returned 0 */
 #define SFU_RULE_INDEXED 0x08 /* the CFA's address adds 8 * cfa_index */
 

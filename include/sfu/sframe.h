@@ -12,7 +12,7 @@
 
 #define SFU_MAX_SFRAME_SIZE (256u << 20)
 
-/* @size bytes: at @data, or if that is NULL behind @read. */
+/* @size bytes of input: at @data, or fetched with @read if @data is NULL. */
 struct sfu_source {
 	const u8 *data;
 	u64 size;
@@ -24,18 +24,19 @@ struct sfu_sframe {
 	struct sfu_source source;
 	u64 address;
 	u64 index_offset, data_offset;
-	u64 size; /* without any slack that follows in the source */
+	u64 size; /* of the section; the source may be longer */
 	u32 nr_functions, nr_rows, data_size;
 	enum sfu_arch arch;
 	u8 version, flags, entry_size;
-	u8 extension; /* its version, or 0 */
-	bool verbatim; /* set after opening, to leave known faults unmended */
+	u8 extension; /* version of our extension, or 0 */
+	/* Set after opening to keep known linker bugs uncorrected. */
+	bool verbatim;
 };
 
 struct sfu_function {
 	u64 start;
 	u32 size;
-	u32 nr_rows; /* as stored */
+	u32 nr_rows; /* without the row that V3 implies */
 	u32 rows, notes; /* offsets in the data area */
 	u8 start_width;
 	u8 repeat; /* the rows recur with this period, unless it is 0 */
@@ -70,7 +71,7 @@ sfu_source_fetch(const struct sfu_source *source, u64 offset, u32 size,
 	return *error ? NULL : buffer;
 }
 
-/* @address is the section's, from which those of its functions follow. */
+/* @address is where the section lies. Function addresses are relative to it. */
 enum sfu_error sfu_sframe_open(struct sfu_sframe *sframe,
 			       const struct sfu_source *source, u64 address);
 enum sfu_error sfu_sframe_function(const struct sfu_sframe *sframe, u32 index,

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The flat table: validated once, then looked up in any context without a
- * check. It is keyed by file offset, so it serves every mapping of its file.
+ * The flat table is the form in which the module keeps a file's rules. It is
+ * validated once, when it is built, so a lookup needs no checks and can run in
+ * any context. It is keyed by file offset, so it serves every mapping of its
+ * file.
  *
- * Code is cut into blocks of 256 bytes. A row is the offset in its block (one
- * byte) and the number of its step (as few bits as the table needs), and holds
- * until the next row. The number of a block's first row is the sum of two index
- * entries: a 32-bit one for its group of blocks, and a 16-bit one of its own.
+ * Code is divided into blocks of 256 bytes. A row consists of its offset in its
+ * block (one byte) and the index of its compact rule (as few bits as the table
+ * needs), and applies up to the next row. The number of a block's first row is
+ * the sum of two index entries: a 32-bit one for its group of blocks, and a
+ * 16-bit one for the block itself.
  */
 #ifndef _SFU_TABLE_H
 #define _SFU_TABLE_H
@@ -26,10 +29,10 @@ enum sfu_compact_kind {
 	SFU_COMPACT_LEAF, /* CFA = sp + cfa; RA is in the link register */
 	SFU_COMPACT_OUTERMOST,
 	SFU_COMPACT_NONE,
-	SFU_COMPACT_FULL, /* cfa is an index into the table's rules */
+	SFU_COMPACT_FULL, /* cfa is an index into table->full_rules */
 };
 
-/* The short form that nearly every rule has. */
+/* Nearly every rule fits this form. The rest are kept as full rules. */
 struct sfu_compact_rule {
 	u16 cfa;
 	s16 ra, fp; /* offsets from the CFA; an fp of 0 means unchanged */
@@ -44,13 +47,17 @@ struct sfu_table {
 	const u32 *groups;
 	const u16 *blocks;
 	const u8 *row_offsets;
-	const u8 *row_steps; /* packed, and padded for a read of four bytes */
-	const struct sfu_compact_rule *steps;
-	u32 step_bits, step_mask;
-	const struct sfu_rule *rules;
+	/*
+	 * Indexes into compact_rules, bit-packed, and padded for a four-byte
+	 * read.
+	 */
+	const u8 *row_rules;
+	const struct sfu_compact_rule *compact_rules;
+	u32 index_bits, index_mask;
+	const struct sfu_rule *full_rules;
 	u64 bytes;
-	u64 code_bytes, covered; /* all the file's code, and what has a rule */
-	u32 nr_rows, nr_steps;
+	u64 code_bytes, covered; /* bytes of code: in all, and with a rule */
+	u32 nr_rows, nr_compact;
 };
 
 /* @allocate returns zeroed memory. @pause is called now and then, if set. */
@@ -86,9 +93,10 @@ sfu_table_lookup(const struct sfu_table *table, u64 offset)
 	while (row < end && table->row_offsets[row] <= (u8)offset)
 		row++;
 	/* Row 0 is a dummy without a rule, before the first block. */
-	bit = (row - 1) * table->step_bits;
-	return &table->steps[sfu_le32(table->row_steps + bit / 8) >> bit % 8 &
-			     table->step_mask];
+	bit = (row - 1) * table->index_bits;
+	return &table->compact_rules[sfu_le32(table->row_rules + bit / 8) >>
+					     bit % 8 &
+				     table->index_mask];
 }
 
 void sfu_table_find(const struct sfu_table *table, enum sfu_arch arch,

@@ -41,7 +41,9 @@
 #endif
 #endif /* __KERNEL__ */
 
-/* Spares a hot path the zeroing that hardened kernels give each variable. */
+/*
+ * Hardened kernels zero every local variable. This exempts one on a hot path.
+ */
 #if __has_attribute(__uninitialized__)
 #define SFU_UNINITIALISED __attribute__((__uninitialized__))
 #else

@@ -10,13 +10,15 @@
  * sfu_env_register(env, reg)      a register of the interrupted code
  * sfu_env_strip(env, address)     the address without a signature
  * sfu_env_read(env, at, &word)    read a word of the stack
- * sfu_env_read_limit(env)         under 2^63. The stack below it may be read so:
- * sfu_env_begin_reads(env), sfu_env_end_reads(env)   with no call in between,
- * sfu_env_read_below(env, limit, at, &word)          and this for each word
- * sfu_env_copy(env, at, to, size) read code or an in-place table
+ * sfu_env_read_limit(env)         the end of user memory; less than 2^63
+ * sfu_env_begin_reads(env)        start a batch of stack reads; no function
+ * sfu_env_end_reads(env)          may be called until the batch is ended
+ * sfu_env_read_below(env, limit, at, &word)
+ *                                 within a batch, read a word below the limit
+ * sfu_env_copy(env, at, to, size) read code or SFrame from the process's memory
  * sfu_env_code(env, at, &code)    the executable range around an address
  * sfu_env_registration(env, at)   what a JIT has registered there, or NULL
- * sfu_env_rule_cache(env)              see <sfu/rule_cache.h>
+ * sfu_env_rule_cache(env)         see <sfu/rule_cache.h>
  * sfu_env_missed(env, &code)      ask for its table; true if it may yet come
  * sfu_env_probed_return(env, &r)  see struct sfu_probed_return
  * sfu_env_restorer(env, pc)       is this unreadable code a signal trampoline?
@@ -52,7 +54,7 @@ struct sfu_code {
 	u64 start, size;
 	u64 bias; /* address minus file offset */
 	const struct sfu_table *table;
-	/* Without a table: where to read SFrame in place, if anywhere. */
+	/* Without a table: the file's mapped .sframe, if it has one. */
 	u64 sframe, sframe_size;
 	enum sfu_end missing; /* without a table: why not */
 	bool is_file;
@@ -77,31 +79,35 @@ struct sfu_probed_return {
 	u64 pc, sp, sp_limit;
 };
 
-/* Enough to take a walk up again at a caller's frame. */
+/* The state needed to resume a walk at the frame where it first lacked data. */
 struct sfu_resume_point {
 	u64 pc, sp, fp, fp_slot;
-	u32 frame; /* its number; 0 if the walk cannot be taken up */
+	u32 frame; /* index in the trace; 0 if the walk cannot resume */
 };
 
 struct sfu_trace {
 	u64 *frames;
 	u32 max_frames;
-	u32 reads_left; /* reads allowed of in-place tables */
+	u32 reads_left; /* limit on reads of SFrame in the process's memory */
 
 	u32 nr_frames;
 	u32 nr_guessed; /* frames found without a rule */
 	enum sfu_end end;
-	bool wants_table; /* one that may yet arrive, or more fuel */
+	/* A table may yet arrive, or the read limit was reached. */
+	bool wants_table;
 	u64 wants_page; /* the first address that could not be read, or 0 */
-	struct sfu_resume_point resume; /* set if either is wanted */
+	struct sfu_resume_point resume; /* set with wants_table or wants_page */
 };
 
 struct sfu_env;
 
 /* The first frame is @pc itself; the rest are return addresses. */
 void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace);
-/* Leaves the frames before @place alone, and reads no stack below it. */
-void sfu_walk_resume(struct sfu_env *env, const struct sfu_resume_point *place,
+/*
+ * Continues a walk from @resume. Keeps the frames before that point, and reads
+ * no stack below it.
+ */
+void sfu_walk_resume(struct sfu_env *env, const struct sfu_resume_point *resume,
 		     struct sfu_trace *trace);
 
 const char *sfu_end_name(enum sfu_end end);

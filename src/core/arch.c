@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Scratch registers and the signal frame's layout, for both architectures. */
 #include <sfu/arch.h>
 
 #define X86_SCRATCH_REGISTERS 0x0f37 /* rax, rdx, rcx, rsi, rdi, r8 to r11 */
@@ -25,9 +26,9 @@ u32 sfu_signal_pc_offset(enum sfu_arch arch)
 u32 sfu_signal_register_offset(enum sfu_arch arch, u8 reg)
 {
 	/* struct sigcontext has r8 to r15 first, and the rest shuffled. */
-	static const u8 x86_slots[8] = { 13, 12, 14, 11, 9, 8, 10, 15 };
+	static const u8 x86_order[8] = { 13, 12, 14, 11, 9, 8, 10, 15 };
 
 	if (arch == SFU_ARM64)
 		return ARM64_SIGNAL_REGISTERS + 8 * reg;
-	return X86_SIGNAL_REGISTERS + 8 * (reg < 8 ? x86_slots[reg] : reg - 8);
+	return X86_SIGNAL_REGISTERS + 8 * (reg < 8 ? x86_order[reg] : reg - 8);
 }

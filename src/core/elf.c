@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Finds an ELF file's code and its .sframe from untrusted program headers. */
 #include <sfu/elf.h>
 #include <sfu/format.h>
 

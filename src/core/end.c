@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The names of the reasons for which a walk ends. */
 #include <sfu/walk.h>
 
 #define END_NAME(constant, name) #name,

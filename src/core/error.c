@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The message for each of the core's errors. */
 #include <sfu/error.h>
 #include <sfu/types.h>
 

@@ -1,36 +1,39 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The quick steps, which are most of a walk. Inlined into sfu_walk() alone. */
+/* The fast path, which finds most frames. Inlined into sfu_walk() alone. */
 #ifndef _SFU_FAST_PATH_H
 #define _SFU_FAST_PATH_H
 
 #include "walker.h"
 
 #define BANK_SIZE (SFU_NR_CACHED_RULES / 2 * sizeof(struct sfu_cached_rule))
-#define SLOT_MASK (BANK_SIZE - sizeof(struct sfu_cached_rule))
+#define ENTRY_MASK (BANK_SIZE - sizeof(struct sfu_cached_rule))
 
 /*
- * By the key too, since processes can have code at the same address. Each @bank
- * has its own hash, so that rivals for one slot rarely are for both.
+ * The hash includes the key, since processes can have code at the same address.
+ * Each @bank has its own hash, so that two addresses that collide in one bank
+ * rarely collide in the other.
  */
 static __always_inline struct sfu_cached_rule *
-slot_of(struct sfu_cached_rule *slots, u64 pc, u64 key, int bank)
+cache_entry(struct sfu_cached_rule *entries, u64 pc, u64 key, int bank)
 {
 	u32 hash = (u32)(pc + key) * (bank ? 0x85ebca6bu : 0x9e3779b1u);
 
-	return (void *)slots + bank * BANK_SIZE + (hash >> 17 & SLOT_MASK);
+	return (void *)entries + bank * BANK_SIZE + (hash >> 17 & ENTRY_MASK);
 }
 
-static __always_inline bool is_memo_of(const struct sfu_cached_rule *memo,
-				       u64 pc, u64 key)
+static __always_inline bool is_hit(const struct sfu_cached_rule *cached, u64 pc,
+				   u64 key)
 {
-	return likely(memo->pc == pc) && likely(memo->key == key);
+	return likely(cached->pc == pc) && likely(cached->key == key);
 }
 
-/* Returns the memo that it has made, or NULL if @pc has no table. */
-static noinline const struct sfu_cached_rule *
-learn(struct sfu_walker *w, struct sfu_cached_rule *slots, u64 pc, u64 key)
+/*
+ * Looks @pc up in its table. Returns the new entry, or NULL if there is none.
+ */
+static noinline const struct sfu_cached_rule *fill_rule_cache(
+	struct sfu_walker *w, struct sfu_cached_rule *entries, u64 pc, u64 key)
 {
-	struct sfu_cached_rule *memo = slot_of(slots, pc, key, 0);
+	struct sfu_cached_rule *cached = cache_entry(entries, pc, key, 0);
 	const struct sfu_table *table;
 	u64 offset;
 
@@ -40,21 +43,24 @@ learn(struct sfu_walker *w, struct sfu_cached_rule *slots, u64 pc, u64 key)
 	offset = pc - 1 - w->code.bias - table->base;
 	if (offset >= table->span)
 		return NULL;
-	/* Code is interrupted anywhere, which must not push all callers out. */
-	if (pc - 1 == w->pc && memo->key == key)
-		memo = slot_of(slots, pc, key, 1);
+	/*
+	 * The interrupted pc can be any instruction and seldom recurs. Put it
+	 * in the second bank, so that it does not displace a return address.
+	 */
+	if (pc - 1 == w->pc && cached->key == key)
+		cached = cache_entry(entries, pc, key, 1);
 	else
-		*slot_of(slots, memo->pc, memo->key, 1) = *memo;
-	memo->pc = pc;
-	memo->key = key;
-	memo->step = *sfu_table_lookup(table, offset);
-	return memo;
+		*cache_entry(entries, cached->pc, cached->key, 1) = *cached;
+	cached->pc = pc;
+	cached->key = key;
+	cached->rule = *sfu_table_lookup(table, offset);
+	return cached;
 }
 
 /*
- * Takes every step that has the short form, at one read of the stack each.
- * Whatever else comes up, a failure included, is left for a full step.
- * Returns true at the outermost frame.
+ * Steps through frames for as long as they have compact rules, at one stack
+ * read each. Anything else, including a failed read, is left to the slow path.
+ * Returns true on reaching the outermost frame.
  */
 static __always_inline bool sfu_fast_path(struct sfu_walker *w)
 {
@@ -63,46 +69,50 @@ static __always_inline bool sfu_fast_path(struct sfu_walker *w)
 	u64 *const first = trace->frames + trace->nr_frames, *next = first;
 	u64 *const last = trace->frames + trace->max_frames;
 	u64 pc = w->pc + w->pc_exact, sp = w->sp, cfa, ra;
-	struct sfu_rule_cache memos = sfu_env_rule_cache(env);
+	struct sfu_rule_cache cache = sfu_env_rule_cache(env);
 	const u64 limit = sfu_env_read_limit(env);
 	bool outermost = false;
 
-	/* The limit keeps sp far from wrapping, as does the signed test below. */
-	if (next >= last || sp >= limit || !memos.entries)
+	/*
+	 * With sp below the limit and the signed test below, the CFA cannot
+	 * wrap.
+	 */
+	if (next >= last || sp >= limit || !cache.entries)
 		return false;
 	sfu_env_begin_reads(env);
 	do {
-		const struct sfu_cached_rule *memo =
-			slot_of(memos.entries, pc, memos.key, 0);
+		const struct sfu_cached_rule *cached =
+			cache_entry(cache.entries, pc, cache.key, 0);
 
-		if (!is_memo_of(memo, pc, memos.key)) {
-			memo = slot_of(memos.entries, pc, memos.key, 1);
-			if (!is_memo_of(memo, pc, memos.key)) {
+		if (!is_hit(cached, pc, cache.key)) {
+			cached = cache_entry(cache.entries, pc, cache.key, 1);
+			if (!is_hit(cached, pc, cache.key)) {
 				sfu_env_end_reads(env);
-				memo = learn(w, memos.entries, pc, memos.key);
+				cached = fill_rule_cache(w, cache.entries, pc,
+							 cache.key);
 				sfu_env_begin_reads(env);
-				if (!memo)
+				if (!cached)
 					break;
 			}
 		}
-		cfa = sp + memo->step.cfa;
-		if (unlikely(memo->step.kind != SFU_COMPACT_SP)) {
-			if (memo->step.kind == SFU_COMPACT_FP) {
+		cfa = sp + cached->rule.cfa;
+		if (unlikely(cached->rule.kind != SFU_COMPACT_SP)) {
+			if (cached->rule.kind == SFU_COMPACT_FP) {
 				if (w->fp_slot &&
 				    !sfu_env_read_below(env, limit, w->fp_slot,
 							&w->fp))
 					break;
 				w->fp_slot = 0;
-				cfa = w->fp + memo->step.cfa;
+				cfa = w->fp + cached->rule.cfa;
 				if (unlikely((s64)cfa <= (s64)sp))
 					break;
-			} else if (memo->step.kind == SFU_COMPACT_LEAF &&
+			} else if (cached->rule.kind == SFU_COMPACT_LEAF &&
 				   sfu_env_arch(env) == SFU_ARM64 &&
 				   next == trace->frames) {
 				ra = sfu_env_register(env, SFU_ARM64_LR);
 				goto found;
 			} else {
-				outermost = memo->step.kind ==
+				outermost = cached->rule.kind ==
 					    SFU_COMPACT_OUTERMOST;
 				if (outermost)
 					*next++ = pc;
@@ -110,11 +120,11 @@ static __always_inline bool sfu_fast_path(struct sfu_walker *w)
 			}
 		}
 		if (unlikely(!sfu_env_read_below(env, limit,
-						 cfa + memo->step.ra, &ra)))
+						 cfa + cached->rule.ra, &ra)))
 			break;
 found:
-		if (memo->step.fp)
-			w->fp_slot = cfa + memo->step.fp;
+		if (cached->rule.fp)
+			w->fp_slot = cfa + cached->rule.fp;
 		*next++ = pc;
 		pc = sfu_env_strip(env, ra);
 		sp = cfa;

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Steps through code that has no rule, by its instructions and the frame
- * pointer. A leftover frame pointer silently skips callers, so a record is
- * followed only if it is credible.
+ * Steps through code that has no rule, using its instructions and the frame
+ * pointer. A frame record is the saved fp and return address that fp points at.
+ * A stale frame pointer would silently skip callers, so a record is followed
+ * only if it is credible.
  */
 #include "walker.h"
 
@@ -49,7 +50,7 @@ static bool returns_to_sigreturn(struct sfu_walker *w, u64 pc)
 {
 	bool match;
 
-	/* The trampoline's page is first touched when a handler returns. */
+	/* The trampoline's page may not be present until a handler returns. */
 	return starts_sigreturn(w, pc, &match) ? match :
 						 sfu_env_restorer(w->env, pc);
 }
@@ -63,7 +64,7 @@ bool sfu_at_signal_trampoline(struct sfu_walker *w)
 		return true;
 	if (!w->interrupted)
 		return false;
-	/* On its system call instruction, or inside that call. */
+	/* The pc may be on the trampoline's system call, or just after it. */
 	starts_sigreturn(w, w->pc - (x86 ? 7 : 4), &match);
 	if (!match)
 		starts_sigreturn(w, w->pc - (x86 ? 9 : 8), &match);
@@ -115,10 +116,13 @@ static bool is_near_above(u64 fp, u64 sp)
 }
 
 /*
- * The evidence for a record is that it is @near sp, that it is @chained to
- * another just above, and that its return address follows a call. It takes two.
- * Runtimes forge return addresses, so JIT code and the first two need no call,
- * unless the address is aligned like a pointer to a function.
+ * A frame record is credible if two of these hold: it is @near sp, it is
+ * @chained to another record just above it, and its return address follows a
+ * call.
+ *
+ * Runtimes forge return addresses, so the call is not checked for a near record
+ * that returns into JIT code. Nor is it for a near and chained one, unless the
+ * address is aligned like a function pointer.
  */
 static bool is_credible(struct sfu_walker *w, u64 ra, bool near, bool chained)
 {
@@ -134,13 +138,13 @@ static bool is_credible(struct sfu_walker *w, u64 ra, bool near, bool chained)
 		return false;
 	if (sfu_env_copy(w->env, ra - sizeof(code), code, sizeof(code)))
 		return ends_in_call(sfu_env_arch(w->env), code, ra);
-	/* A child process has none of its code mapped at first. */
+	/* After fork(), the code's pages are not present until first used. */
 	if (near && !chained && !w->trace->wants_page)
 		w->trace->wants_page = ra - 1;
 	return near && chained;
 }
 
-/* Only a page that is likely to be stack is worth waiting for. */
+/* Reports a missing page only if it is probably stack, and so worth a wait. */
 static bool read_record(struct sfu_walker *w, bool on_stack, u64 *next, u64 *ra)
 {
 	if (on_stack)
@@ -152,18 +156,18 @@ static bool read_record(struct sfu_walker *w, bool on_stack, u64 *next, u64 *ra)
 
 static bool step_by_record(struct sfu_walker *w)
 {
-	bool near, promised, arm64 = sfu_env_arch(w->env) == SFU_ARM64;
+	bool near, fp_declared, arm64 = sfu_env_arch(w->env) == SFU_ARM64;
 	u64 next, ra;
 
-	if (!sfu_walker_load_fp(w) || !w->fp || w->fp & 7)
+	if (!sfu_walker_read_fp(w) || !w->fp || w->fp & 7)
 		return false;
-	promised = w->keeps_fp && w->fp >= w->sp;
+	fp_declared = w->keeps_fp && w->fp >= w->sp;
 	/* Go keeps the record of an AArch64 frame just below sp. */
 	near = is_near_above(w->fp, w->sp - (arm64 && !w->sp_inexact ? 8 : 0));
-	if (!read_record(w, near || promised, &next, &ra))
+	if (!read_record(w, near || fp_declared, &next, &ra))
 		return false;
 	ra = sfu_env_strip(w->env, ra);
-	if (!promised &&
+	if (!fp_declared &&
 	    !is_credible(w, ra, near, is_near_above(next, w->fp + 16)))
 		return false;
 	sfu_walker_return(w, ra, w->fp + 16);
@@ -172,7 +176,10 @@ static bool step_by_record(struct sfu_walker *w)
 	return true;
 }
 
-/* Returns how much the function has pushed, or -1 if its record is in place. */
+/*
+ * In a prologue or at a return, returns how many bytes the function has pushed.
+ * Returns -1 elsewhere, where its frame record should be set up.
+ */
 static int x86_depth_outside_record(struct sfu_walker *w)
 {
 	u8 code[5];
@@ -195,7 +202,10 @@ static int x86_depth_outside_record(struct sfu_walker *w)
 	return code[0] == X86_PUSH_RBP ? 0 : 8;
 }
 
-/* Likewise. Where the depth cannot be told, sp becomes a lower bound. */
+/*
+ * The AArch64 form of x86_depth_outside_record(). Sets *@inexact if the depth
+ * is unknown, which makes sp only a lower bound.
+ */
 static int arm64_depth_outside_record(struct sfu_walker *w, bool *inexact)
 {
 	u32 before, word;

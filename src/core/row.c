@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* SFrame rows, turned into rules. */
+/* Decodes SFrame rows into rules. */
 #include <sfu/format.h>
 #include <sfu/sframe.h>
 
@@ -164,7 +164,7 @@ static __always_inline const u8 *fetch_data(struct sfu_row_reader *reader,
 				size, buffer, &reader->error);
 }
 
-static bool refuse(struct sfu_row_reader *reader, enum sfu_error error)
+static bool reader_fail(struct sfu_row_reader *reader, enum sfu_error error)
 {
 	reader->error = error;
 	return false;
@@ -201,20 +201,20 @@ bool sfu_row_next(struct sfu_row_reader *reader, struct sfu_row *row)
 	/* Assemblers do write rows that start just past the last byte. */
 	if (row->start < reader->last_start ||
 	    row->start > (function->repeat ?: function->size))
-		return refuse(reader, SFU_ERR_ROW_ORDER);
+		return reader_fail(reader, SFU_ERR_ROW_ORDER);
 	reader->last_start = row->start;
 
 	words.left = info >> SFRAME_ROW_COUNT_SHIFT & SFRAME_MAX_WORDS;
 	words.width = 1 << (info >> SFRAME_ROW_WIDTH_SHIFT & 3);
 	if (words.width > 4)
-		return refuse(reader, SFU_ERR_ROW);
+		return reader_fail(reader, SFU_ERR_ROW);
 	size = words.left * words.width;
 	words.next = fetch_data(reader, reader->offset, size, buffer);
 	if (!words.next)
 		return false;
 	reader->offset += size;
 	if (!decode_rule(reader, info, &words, &row->rule))
-		return refuse(reader, SFU_ERR_ROW);
+		return reader_fail(reader, SFU_ERR_ROW);
 
 	if (function->has_notes && row->rule.kind == SFU_RULE_FRAME) {
 		note = fetch_data(reader, function->notes + reader->index, 1,

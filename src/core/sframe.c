@@ -3,7 +3,9 @@
 #include <sfu/format.h>
 #include <sfu/sframe.h>
 
-/* V1 cannot state the period, and was only ever written for the x86 PLT. */
+/*
+ * V1 has no field for the period of repeating rows. Only the x86 PLT used them.
+ */
 #define V1_REPEAT 16
 
 static enum sfu_error check_identity(struct sfu_sframe *sframe, const u8 *header)
@@ -226,8 +228,8 @@ static enum sfu_error find_row(const struct sfu_sframe *sframe,
 }
 
 /*
- * The work is linear in the table's size at worst. Callers that need a tighter
- * bound fail the source's reads once they have had enough.
+ * At worst, this takes time linear in the section's size. A caller that needs a
+ * tighter bound makes the source's reads fail after a limit.
  */
 enum sfu_error sfu_sframe_find(const struct sfu_sframe *sframe, u64 address,
 			       struct sfu_rule *rule)

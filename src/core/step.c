@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* One step of a walk, by any rule or across a signal frame. */
+/* Steps from a frame to its caller, by a full rule or across a signal frame. */
 #include "walker.h"
 
 static enum sfu_end read_word(struct sfu_walker *w, u64 address, u64 *value)
@@ -37,7 +37,7 @@ static enum sfu_end register_value(struct sfu_walker *w, u8 reg, u64 *value)
 		return SFU_GO_ON;
 	}
 	if (reg == sfu_fp_register(arch)) {
-		if (!sfu_walker_load_fp(w))
+		if (!sfu_walker_read_fp(w))
 			return SFU_END_UNREADABLE;
 		*value = w->fp;
 		return SFU_GO_ON;
@@ -54,7 +54,9 @@ static enum sfu_end register_value(struct sfu_walker *w, u8 reg, u64 *value)
 	return SFU_END_LOST_REGISTER;
 }
 
-/* Everything but the load. */
+/*
+ * Computes base + offset. The caller dereferences it if the location says so.
+ */
 static enum sfu_end locate(struct sfu_walker *w,
 			   const struct sfu_location *location, u64 cfa,
 			   u64 *value)
@@ -77,14 +79,14 @@ static enum sfu_end recover_sp(struct sfu_walker *w, const struct sfu_rule *rule
 {
 	u64 sp;
 
-	if (!sfu_walker_load_fp(w))
+	if (!sfu_walker_read_fp(w))
 		return SFU_END_UNREADABLE;
 	sp = w->fp - rule->fp.offset - rule->cfa.offset;
 	if (sfu_is_saved(&rule->fp) && sfu_is_saved(&rule->ra) &&
 	    rule->ra.offset - 8ll == rule->fp.offset && (s64)(sp - w->sp) >= 0)
 		w->sp = sp;
-	else if (!w->doubtful_from)
-		w->doubtful_from = w->trace->nr_frames;
+	else if (!w->assumed_sp_from)
+		w->assumed_sp_from = w->trace->nr_frames;
 	return SFU_GO_ON;
 }
 
@@ -172,7 +174,10 @@ enum sfu_end sfu_step_by_rule(struct sfu_walker *w, const struct sfu_rule *rule)
 	restore_registers(w, rule, cfa);
 	sfu_walker_return(w, ra, cfa);
 	w->sp_inexact = false;
-	/* A foreign kind of signal frame: the pc is exact, the registers gone. */
+	/*
+	 * The CFI marks a signal frame that is not the kernel's. The pc is
+	 * exact, but the other registers cannot be recovered.
+	 */
 	if (rule->flags & SFU_RULE_INTERRUPTED) {
 		w->pc_exact = true;
 		w->guessed = true;
@@ -181,9 +186,10 @@ enum sfu_end sfu_step_by_rule(struct sfu_walker *w, const struct sfu_rule *rule)
 }
 
 /*
- * On AArch64 the kernel ends the signal frame with a frame record, which is all
- * that fp tells of it. The frame's size varies with the CPU's extensions, so
- * search down from there for the copy of that record in the saved registers.
+ * Finds the signal frame when only fp is known. On AArch64 the kernel puts a
+ * frame record above the signal frame, and fp points at that. The frame's size
+ * varies with the CPU's extensions, so search down from there for the copy of
+ * that record among the saved registers.
  */
 static bool find_arm64_signal_frame(struct sfu_walker *w)
 {
@@ -193,7 +199,7 @@ static bool find_arm64_signal_frame(struct sfu_walker *w)
 	u64 record[2], saved[2], frame;
 	u32 i;
 
-	if (!sfu_walker_load_fp(w) || !sfu_walker_read(w, w->fp, &record[0]) ||
+	if (!sfu_walker_read_fp(w) || !sfu_walker_read(w, w->fp, &record[0]) ||
 	    !sfu_walker_read(w, w->fp + 8, &record[1]))
 		return false;
 	for (i = 0; i <= max_tries; i++) {

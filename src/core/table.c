@@ -12,19 +12,19 @@ struct builder {
 	const struct sfu_segment *code;
 	u32 nr_code;
 
-	/* Known after the survey. */
+	/* Set by scan_functions(). */
 	u64 base, end;
-	u64 max_rows, max_steps;
+	u64 max_rows, max_compact;
 	u32 *first_function; /* of each segment, or U32_MAX */
 
 	u32 *positions; /* of each row, from base */
-	u16 *row_steps;
+	u16 *row_rules;
 	u32 nr_rows;
 
-	struct sfu_compact_rule *steps;
-	struct sfu_rule *rules;
-	u32 nr_steps, nr_rules;
-	u16 *hash; /* step numbers; 0 marks a free slot */
+	struct sfu_compact_rule *compact_rules;
+	struct sfu_rule *full_rules;
+	u32 nr_compact, nr_full;
+	u16 *hash; /* of indexes into compact_rules; 0 is a free bucket */
 	u32 hash_mask;
 	u64 seed;
 
@@ -45,8 +45,8 @@ static u64 rows_needed(const struct sfu_function *function)
 	return (periods + 1) * ((u64)function->nr_rows + 2);
 }
 
-static enum sfu_error survey_function(struct builder *b, u32 index,
-				      const struct sfu_function *function)
+static enum sfu_error measure_function(struct builder *b, u32 index,
+				       const struct sfu_function *function)
 {
 	const struct sfu_segment *segment;
 	u64 offset;
@@ -66,8 +66,8 @@ static enum sfu_error survey_function(struct builder *b, u32 index,
 	return b->max_rows > SFU_MAX_TABLE_ROWS ? SFU_ERR_TOO_LARGE : SFU_OK;
 }
 
-/* Checks the function index, and learns how much memory the rows will need. */
-static enum sfu_error survey(struct builder *b)
+/* Checks the function index, and works out how much memory the rows need. */
+static enum sfu_error scan_functions(struct builder *b)
 {
 	struct sfu_function function, last = { 0 };
 	u64 stored_rows = 0, last_start = 0;
@@ -87,24 +87,27 @@ static enum sfu_error survey(struct builder *b)
 		last_start = function.start;
 		if (!function.size)
 			continue;
-		/* Folding identical functions leaves identical bounds. */
+		/*
+		 * Identical code folding gives several functions the same
+		 * bounds.
+		 */
 		if (function.start - last.start < last.size &&
 		    (function.start != last.start || function.size != last.size))
 			return SFU_ERR_OVERLAP;
 		last = function;
-		error = survey_function(b, i, &function);
+		error = measure_function(b, i, &function);
 		if (error)
 			return error;
 	}
 	if (!last.size)
 		return SFU_ERR_EMPTY;
 	b->base &= ~(u64)(BLOCK_SIZE_BYTES - 1);
-	b->max_steps = sfu_min(stored_rows + 3, SFU_MAX_TABLE_RULES);
+	b->max_compact = sfu_min(stored_rows + 3, SFU_MAX_TABLE_RULES);
 	return b->end - b->base > SFU_MAX_TABLE_SPAN ? SFU_ERR_TOO_LARGE :
 						       SFU_OK;
 }
 
-static bool shorten_location(const struct sfu_location *location, s16 *offset)
+static bool to_compact_offset(const struct sfu_location *location, s16 *offset)
 {
 	*offset = location->offset;
 	return location->base == SFU_BASE_SAME ||
@@ -112,48 +115,49 @@ static bool shorten_location(const struct sfu_location *location, s16 *offset)
 		*offset == location->offset);
 }
 
-static struct sfu_compact_rule shorten(enum sfu_arch arch,
-				       const struct sfu_rule *rule)
+static struct sfu_compact_rule to_compact(enum sfu_arch arch,
+					  const struct sfu_rule *rule)
 {
-	const struct sfu_compact_rule general = { .kind = SFU_COMPACT_FULL };
-	struct sfu_compact_rule step = { .cfa = rule->cfa.offset,
-					 .rbx = rule->rbx };
+	const struct sfu_compact_rule full = { .kind = SFU_COMPACT_FULL };
+	struct sfu_compact_rule compact = { .cfa = rule->cfa.offset,
+					    .rbx = rule->rbx };
 
 	if (rule->kind == SFU_RULE_OUTERMOST)
 		return (struct sfu_compact_rule){
 			.kind = SFU_COMPACT_OUTERMOST
 		};
 	if (rule->kind != SFU_RULE_FRAME || rule->flags || rule->cfa_addend ||
-	    step.cfa != rule->cfa.offset ||
-	    !shorten_location(&rule->ra, &step.ra) ||
-	    !shorten_location(&rule->fp, &step.fp))
-		return general;
+	    compact.cfa != rule->cfa.offset ||
+	    !to_compact_offset(&rule->ra, &compact.ra) ||
+	    !to_compact_offset(&rule->fp, &compact.fp))
+		return full;
 
-	if (sfu_is_register(&rule->cfa, sfu_fp_register(arch)) && step.ra)
-		step.kind = SFU_COMPACT_FP;
+	if (sfu_is_register(&rule->cfa, sfu_fp_register(arch)) && compact.ra)
+		compact.kind = SFU_COMPACT_FP;
 	else if (!sfu_is_register(&rule->cfa, sfu_sp_register(arch)))
-		return general;
-	else if (!step.ra)
-		step.kind = SFU_COMPACT_LEAF;
-	else if (step.cfa)
-		step.kind = SFU_COMPACT_SP;
+		return full;
+	else if (!compact.ra)
+		compact.kind = SFU_COMPACT_LEAF;
+	else if (compact.cfa)
+		compact.kind = SFU_COMPACT_SP;
 	else
-		return general;
-	return step;
+		return full;
+	return compact;
 }
 
-static void lengthen(enum sfu_arch arch, const struct sfu_compact_rule *step,
-		     struct sfu_rule *rule)
+static void from_compact(enum sfu_arch arch,
+			 const struct sfu_compact_rule *compact,
+			 struct sfu_rule *rule)
 {
-	u8 base = step->kind == SFU_COMPACT_FP ? sfu_fp_register(arch) :
-						 sfu_sp_register(arch);
+	u8 base = compact->kind == SFU_COMPACT_FP ? sfu_fp_register(arch) :
+						    sfu_sp_register(arch);
 
-	*rule = (struct sfu_rule){ .kind = SFU_RULE_FRAME, .rbx = step->rbx };
-	rule->cfa = sfu_in_register(base, step->cfa);
-	if (step->ra)
-		rule->ra = sfu_saved_at(step->ra);
-	if (step->fp)
-		rule->fp = sfu_saved_at(step->fp);
+	*rule = (struct sfu_rule){ .kind = SFU_RULE_FRAME, .rbx = compact->rbx };
+	rule->cfa = sfu_in_register(base, compact->cfa);
+	if (compact->ra)
+		rule->ra = sfu_saved_at(compact->ra);
+	if (compact->fp)
+		rule->fp = sfu_saved_at(compact->fp);
 }
 
 static u32 hash_words(u64 seed, const void *data, u32 size)
@@ -167,54 +171,58 @@ static u32 hash_words(u64 seed, const void *data, u32 size)
 	return seed;
 }
 
-static bool same_step(const struct builder *b,
+static bool same_rule(const struct builder *b,
 		      const struct sfu_compact_rule *known,
-		      const struct sfu_compact_rule *step,
+		      const struct sfu_compact_rule *compact,
 		      const struct sfu_rule *rule)
 {
-	if (step->kind != SFU_COMPACT_FULL)
-		return !__builtin_memcmp(known, step, sizeof(*step));
+	if (compact->kind != SFU_COMPACT_FULL)
+		return !__builtin_memcmp(known, compact, sizeof(*compact));
 	return known->kind == SFU_COMPACT_FULL &&
-	       sfu_rule_equal(&b->rules[known->cfa], rule);
+	       sfu_rule_equal(&b->full_rules[known->cfa], rule);
 }
 
-/* Returns the number of the step for @rule, or 0 if there are too many. */
-static u16 intern(struct builder *b, struct sfu_rule *rule)
+/*
+ * Returns the index of @rule's compact rule, adding it if it is new. Returns 0
+ * if there are too many.
+ */
+static u16 intern_rule(struct builder *b, struct sfu_rule *rule)
 {
-	struct sfu_compact_rule step;
-	u32 slot;
+	struct sfu_compact_rule compact;
+	u32 bucket;
 
 	/* The walker strips every return address, signed or not. */
 	rule->flags &= ~SFU_RULE_SIGNED_RA;
-	step = shorten(b->sframe->arch, rule);
-	slot = step.kind == SFU_COMPACT_FULL ?
-		       hash_words(b->seed, rule, sizeof(*rule)) :
-		       hash_words(b->seed, &step, sizeof(step));
-	for (; b->hash[slot & b->hash_mask]; slot++)
-		if (same_step(b, &b->steps[b->hash[slot & b->hash_mask]], &step,
-			      rule))
-			return b->hash[slot & b->hash_mask];
+	compact = to_compact(b->sframe->arch, rule);
+	bucket = compact.kind == SFU_COMPACT_FULL ?
+			 hash_words(b->seed, rule, sizeof(*rule)) :
+			 hash_words(b->seed, &compact, sizeof(compact));
+	for (; b->hash[bucket & b->hash_mask]; bucket++)
+		if (same_rule(b,
+			      &b->compact_rules[b->hash[bucket & b->hash_mask]],
+			      &compact, rule))
+			return b->hash[bucket & b->hash_mask];
 
-	if (b->nr_steps == b->max_steps)
+	if (b->nr_compact == b->max_compact)
 		return 0;
-	if (step.kind == SFU_COMPACT_FULL) {
-		step.cfa = b->nr_rules;
-		b->rules[b->nr_rules++] = *rule;
+	if (compact.kind == SFU_COMPACT_FULL) {
+		compact.cfa = b->nr_full;
+		b->full_rules[b->nr_full++] = *rule;
 	}
-	b->steps[b->nr_steps] = step;
-	b->hash[slot & b->hash_mask] = b->nr_steps;
-	return b->nr_steps++;
+	b->compact_rules[b->nr_compact] = compact;
+	b->hash[bucket & b->hash_mask] = b->nr_compact;
+	return b->nr_compact++;
 }
 
 /* A row overrides those at or after its position. Row 0 always stays. */
-static void add_row(struct builder *b, u32 position, u16 step)
+static void add_row(struct builder *b, u32 position, u16 index)
 {
 	while (b->nr_rows > 1 && b->positions[b->nr_rows - 1] >= position)
 		b->nr_rows--;
-	if (b->row_steps[b->nr_rows - 1] == step)
+	if (b->row_rules[b->nr_rows - 1] == index)
 		return;
 	b->positions[b->nr_rows] = position;
-	b->row_steps[b->nr_rows++] = step;
+	b->row_rules[b->nr_rows++] = index;
 }
 
 static enum sfu_error add_period(struct builder *b,
@@ -226,12 +234,12 @@ static enum sfu_error add_period(struct builder *b,
 
 	add_row(b, position, 0);
 	while (sfu_row_next(&reader, &row)) {
-		u16 step = intern(b, &row.rule);
+		u16 index = intern_rule(b, &row.rule);
 
-		if (!step)
+		if (!index)
 			return SFU_ERR_TOO_LARGE;
 		if (row.start < size)
-			add_row(b, position + row.start, step);
+			add_row(b, position + row.start, index);
 	}
 	return reader.error;
 }
@@ -318,28 +326,33 @@ static void *allocate(struct builder *b, u64 size)
 /* Returns the one allocation that holds all of the builder's arrays. */
 static void *allocate_scratch(struct builder *b)
 {
-	u64 rows = b->max_rows + 1, slots = 2, size;
+	u64 rows = b->max_rows + 1, buckets = 2, size;
 	void *scratch;
 	u8 *next;
 
-	while (slots < 2 * b->max_steps)
-		slots *= 2;
-	size = b->max_steps * (sizeof(*b->rules) + sizeof(*b->steps)) +
-	       rows * (sizeof(u32) + sizeof(u16)) + slots * sizeof(u16);
+	while (buckets < 2 * b->max_compact)
+		buckets *= 2;
+	size = b->max_compact *
+		       (sizeof(*b->full_rules) + sizeof(*b->compact_rules)) +
+	       rows * (sizeof(u32) + sizeof(u16)) + buckets * sizeof(u16);
 	scratch = allocate(b, size);
 	if (!scratch)
 		return NULL;
 	next = scratch;
-	b->rules = carve(&next, b->max_steps * sizeof(*b->rules));
-	b->steps = carve(&next, b->max_steps * sizeof(*b->steps));
+	b->full_rules = carve(&next, b->max_compact * sizeof(*b->full_rules));
+	b->compact_rules =
+		carve(&next, b->max_compact * sizeof(*b->compact_rules));
 	b->positions = carve(&next, rows * sizeof(u32));
-	b->row_steps = carve(&next, rows * sizeof(u16));
-	b->hash = carve(&next, slots * sizeof(u16));
-	b->hash_mask = slots - 1;
-	/* The file's author cannot know this, and so cannot aim for collisions. */
+	b->row_rules = carve(&next, rows * sizeof(u16));
+	b->hash = carve(&next, buckets * sizeof(u16));
+	b->hash_mask = buckets - 1;
+	/*
+	 * A seed that the file's author cannot predict prevents forced
+	 * collisions.
+	 */
 	b->seed = (unsigned long)scratch;
-	b->steps[0].kind = SFU_COMPACT_NONE;
-	b->nr_steps = 1;
+	b->compact_rules[0].kind = SFU_COMPACT_NONE;
+	b->nr_compact = 1;
 	b->nr_rows = 1;
 	return scratch;
 }
@@ -363,13 +376,14 @@ static void index_rows(const struct builder *b, u64 nr_blocks, u32 *groups,
 	}
 }
 
-static void pack_row_steps(const struct builder *b, u32 step_bits, u8 *to)
+static void pack_row_rules(const struct builder *b, u32 index_bits, u8 *to)
 {
 	u32 row, pending = 0, nr_pending = 0;
 
 	for (row = 0; row < b->nr_rows; row++) {
-		pending |= b->row_steps[row] << nr_pending;
-		for (nr_pending += step_bits; nr_pending >= 8; nr_pending -= 8) {
+		pending |= b->row_rules[row] << nr_pending;
+		for (nr_pending += index_bits; nr_pending >= 8;
+		     nr_pending -= 8) {
 			*to++ = pending;
 			pending >>= 8;
 		}
@@ -383,7 +397,7 @@ static u64 count_covered(const struct builder *b)
 	u32 row;
 
 	for (row = 1; row + 1 < b->nr_rows; row++)
-		if (b->row_steps[row])
+		if (b->row_rules[row])
 			covered += b->positions[row + 1] - b->positions[row];
 	return covered;
 }
@@ -392,14 +406,14 @@ static struct sfu_table *pack(struct builder *b)
 {
 	u64 nr_blocks = ((b->end - b->base) >> SFU_BLOCK_SHIFT) + 1;
 	u64 nr_groups = (nr_blocks + GROUP_BLOCKS - 1) / GROUP_BLOCKS;
-	u64 rules_size = b->nr_rules * sizeof(*b->rules);
-	u64 steps_size = b->nr_steps * sizeof(*b->steps);
+	u64 full_size = b->nr_full * sizeof(*b->full_rules);
+	u64 compact_size = b->nr_compact * sizeof(*b->compact_rules);
 	u64 blocks_size = (nr_blocks + nr_groups) * sizeof(u16);
-	u32 step_bits = 32 - __builtin_clz((b->nr_steps - 1) | 1);
-	u64 row_steps_size = (u64)b->nr_rows * step_bits / 8 + sizeof(u32);
-	u64 bytes = sizeof(struct sfu_table) + rules_size + steps_size +
+	u32 index_bits = 32 - __builtin_clz((b->nr_compact - 1) | 1);
+	u64 row_rules_size = (u64)b->nr_rows * index_bits / 8 + sizeof(u32);
+	u64 bytes = sizeof(struct sfu_table) + full_size + compact_size +
 		    nr_groups * sizeof(u32) + blocks_size + b->nr_rows +
-		    row_steps_size;
+		    row_rules_size;
 	struct sfu_table *table = allocate(b, bytes);
 	u8 *next, *row_offsets;
 	u32 *groups, i;
@@ -408,17 +422,17 @@ static struct sfu_table *pack(struct builder *b)
 	if (!table)
 		return NULL;
 	next = (u8 *)(table + 1);
-	table->rules = carve_copy(&next, b->rules, rules_size);
-	table->steps = carve_copy(&next, b->steps, steps_size);
+	table->full_rules = carve_copy(&next, b->full_rules, full_size);
+	table->compact_rules = carve_copy(&next, b->compact_rules, compact_size);
 	groups = carve(&next, nr_groups * sizeof(u32));
 	blocks = carve(&next, blocks_size);
 	row_offsets = carve(&next, b->nr_rows);
 	index_rows(b, nr_blocks, groups, blocks, row_offsets);
-	pack_row_steps(b, step_bits, next);
+	pack_row_rules(b, index_bits, next);
 
-	table->row_steps = next;
-	table->step_bits = step_bits;
-	table->step_mask = (1u << step_bits) - 1;
+	table->row_rules = next;
+	table->index_bits = index_bits;
+	table->index_mask = (1u << index_bits) - 1;
 	table->groups = groups;
 	table->blocks = blocks;
 	table->row_offsets = row_offsets;
@@ -429,7 +443,7 @@ static struct sfu_table *pack(struct builder *b)
 		table->code_bytes += b->code[i].size;
 	table->covered = count_covered(b);
 	table->nr_rows = b->nr_rows;
-	table->nr_steps = b->nr_steps;
+	table->nr_compact = b->nr_compact;
 	return table;
 }
 
@@ -451,7 +465,7 @@ enum sfu_error sfu_table_build(const struct sfu_sframe *sframe,
 
 	*table = NULL;
 	__builtin_memset(first_function, 0xff, sizeof(first_function));
-	error = check_segments(code, nr_code) ?: survey(&b);
+	error = check_segments(code, nr_code) ?: scan_functions(&b);
 	if (error)
 		return error;
 	scratch = allocate_scratch(&b);
@@ -470,17 +484,17 @@ enum sfu_error sfu_table_build(const struct sfu_sframe *sframe,
 void sfu_table_find(const struct sfu_table *table, enum sfu_arch arch,
 		    u64 file_offset, struct sfu_rule *rule)
 {
-	const struct sfu_compact_rule *step = &table->steps[0];
+	const struct sfu_compact_rule *compact = &table->compact_rules[0];
 
 	if (file_offset - table->base < table->span)
-		step = sfu_table_lookup(table, file_offset - table->base);
+		compact = sfu_table_lookup(table, file_offset - table->base);
 
-	if (step->kind == SFU_COMPACT_NONE)
+	if (compact->kind == SFU_COMPACT_NONE)
 		*rule = (struct sfu_rule){ .kind = SFU_RULE_NONE };
-	else if (step->kind == SFU_COMPACT_OUTERMOST)
+	else if (compact->kind == SFU_COMPACT_OUTERMOST)
 		*rule = (struct sfu_rule){ .kind = SFU_RULE_OUTERMOST };
-	else if (step->kind == SFU_COMPACT_FULL)
-		*rule = table->rules[step->cfa];
+	else if (compact->kind == SFU_COMPACT_FULL)
+		*rule = table->full_rules[compact->cfa];
 	else
-		lengthen(arch, step, rule);
+		from_compact(arch, compact, rule);
 }

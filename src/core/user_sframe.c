@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Rules from SFrame in the process's own memory: a file's section, or a JIT's. */
+/*
+ * Finds rules in the process's memory: in a mapped .sframe, or a JIT's tables.
+ */
 #include <sfu/format.h>
 
 #include "walker.h"
 
-/* A JIT frees tables in batches, so one more try nearly always does. */
+/* A JIT frees tables in batches, so a lookup rarely needs a second try. */
 #define MAX_TRIES 4
 
 struct section {
 	struct sfu_walker *walker;
 	u64 at, size;
-	u64 origin; /* where its functions take it to lie */
+	u64 origin; /* the base of its function addresses */
 };
 
 static enum sfu_error read_section(void *context, u64 offset, void *to, u32 size)
@@ -68,7 +70,11 @@ enum sfu_end sfu_find_in_mapped_sframe(struct sfu_walker *w, u64 address,
 	return error ? SFU_END_BAD_TABLE : SFU_END_NO_RULE;
 }
 
-/* What was read of a table counts only if the epoch stood still meanwhile. */
+/*
+ * Searches the JIT's table for the slice of code around @address. The JIT
+ * raises its directory's epoch before it frees tables, so the result is valid
+ * only if the epoch has not changed meanwhile.
+ */
 static enum sfu_error search_slice(struct sfu_walker *w,
 				   const struct sfu_registration *registration,
 				   u64 address, struct sfu_rule *rule)

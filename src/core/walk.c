@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The walk: quick steps while the table allows, one full step when not. */
+/* The walk's main loop, and the slow path for what the fast path leaves. */
 #include "fast_path.h"
 
 /* The x86 uretprobe trampoline pushes this much before its system call. */
@@ -55,7 +55,7 @@ static bool resolve_probed_return(struct sfu_walker *w)
 	return true;
 }
 
-static enum sfu_end step_by_any_means(struct sfu_walker *w)
+static enum sfu_end find_rule_and_step(struct sfu_walker *w)
 {
 	struct sfu_trace *trace = w->trace;
 	struct sfu_rule rule;
@@ -76,7 +76,10 @@ static enum sfu_end step_by_any_means(struct sfu_walker *w)
 		return SFU_END_DEPTH;
 	trace->frames[trace->nr_frames++] = w->pc;
 
-	/* No call returns into a leaf: pc is the start of what follows it. */
+	/*
+	 * A leaf makes no calls, so pc is not a return address into it. It may
+	 * be the start of a signal trampoline that follows the leaf.
+	 */
 	if (rule.kind == SFU_RULE_FRAME && rule.ra.base == SFU_BASE_SAME &&
 	    !w->interrupted && sfu_at_signal_trampoline(w))
 		return sfu_step_over_signal(w);
@@ -91,7 +94,9 @@ static enum sfu_end step_by_any_means(struct sfu_walker *w)
 				     trace->nr_frames < trace->max_frames;
 		return SFU_GO_ON;
 	}
-	/* The chain that led here may also say that nothing follows. */
+	/*
+	 * After a guess, a zero fp is the regular end of a frame pointer chain.
+	 */
 	return end == SFU_END_NO_RULE && w->guessed && !w->fp && !w->fp_slot ?
 		       SFU_END_CHAIN :
 		       end;
@@ -105,20 +110,20 @@ static bool has_missed(const struct sfu_trace *trace)
 static noinline enum sfu_end slow_step(struct sfu_walker *w)
 {
 	struct sfu_trace *trace = w->trace;
-	struct sfu_resume_point place = { w->pc, w->sp, w->fp, w->fp_slot };
+	struct sfu_resume_point resume = { w->pc, w->sp, w->fp, w->fp_slot };
 	enum sfu_end end;
 
 	if (has_missed(trace))
-		return step_by_any_means(w);
-	if (!w->pc_exact && !w->sp_inexact && !w->doubtful_from)
-		place.frame = trace->nr_frames;
-	end = step_by_any_means(w);
+		return find_rule_and_step(w);
+	if (!w->pc_exact && !w->sp_inexact && !w->assumed_sp_from)
+		resume.frame = trace->nr_frames;
+	end = find_rule_and_step(w);
 	if (!has_missed(trace))
 		return end;
-	/* The slot is in a callee's frame, which may be gone by then. */
-	if (place.fp_slot && sfu_env_read(w->env, place.fp_slot, &place.fp))
-		place.fp_slot = 0;
-	trace->resume = place;
+	/* Read fp now: its slot may be overwritten before the walk resumes. */
+	if (resume.fp_slot && sfu_env_read(w->env, resume.fp_slot, &resume.fp))
+		resume.fp_slot = 0;
+	trace->resume = resume;
 	return end;
 }
 
@@ -133,7 +138,7 @@ static __always_inline void start(struct sfu_walker *w, u64 pc)
 	w->signal_frame = 0;
 	w->code.start = 0;
 	w->code.size = 0;
-	w->doubtful_from = 0;
+	w->assumed_sp_from = 0;
 	w->rbx = SFU_RBX_LIVE;
 	w->pc_exact = true;
 	w->interrupted = true;
@@ -157,8 +162,8 @@ static enum sfu_end step_to_end(struct sfu_walker *w)
 }
 
 /*
- * Only the x86 loader's trampolines need rbx, so it is cheaper to walk again
- * when one turns up than to keep track in every quick step.
+ * Only the x86 loader's trampolines need rbx. Walking again on the slow path
+ * when one turns up is cheaper than tracking rbx in the fast path.
  */
 static noinline enum sfu_end walk_for_rbx(struct sfu_walker *w, u64 pc)
 {
@@ -166,11 +171,14 @@ static noinline enum sfu_end walk_for_rbx(struct sfu_walker *w, u64 pc)
 	return step_to_end(w);
 }
 
-/* An assumption stands only if the walk came through on it. */
-static __always_inline void conclude(struct sfu_walker *w, enum sfu_end end)
+/*
+ * Frames found from an assumed sp are kept only if the walk then reached the
+ * outermost frame or the depth limit.
+ */
+static __always_inline void finish_walk(struct sfu_walker *w, enum sfu_end end)
 {
-	if (unlikely(w->doubtful_from) && end > SFU_END_DEPTH) {
-		w->trace->nr_frames = w->doubtful_from;
+	if (unlikely(w->assumed_sp_from) && end > SFU_END_DEPTH) {
+		w->trace->nr_frames = w->assumed_sp_from;
 		end = SFU_END_LOST_REGISTER;
 	}
 	w->trace->end = end;
@@ -178,14 +186,14 @@ static __always_inline void conclude(struct sfu_walker *w, enum sfu_end end)
 
 void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
 {
-	/* start() sets all that is read. */
+	/* start() sets every field that is read before it is written. */
 	struct sfu_walker w SFU_UNINITIALISED;
 	enum sfu_end end;
 
 	w.env = env;
 	w.trace = trace;
 	start(&w, pc);
-	/* Each round stores a frame or ends the walk. */
+	/* This terminates: each iteration stores a frame or ends the walk. */
 	do {
 		if (!w.sp_inexact && sfu_fast_path(&w))
 			end = SFU_END_ROOT;
@@ -194,20 +202,20 @@ void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
 	} while (end == SFU_GO_ON);
 	if (unlikely(w.needs_rbx))
 		end = walk_for_rbx(&w, pc);
-	conclude(&w, end);
+	finish_walk(&w, end);
 }
 
-void sfu_walk_resume(struct sfu_env *env, const struct sfu_resume_point *place,
+void sfu_walk_resume(struct sfu_env *env, const struct sfu_resume_point *resume,
 		     struct sfu_trace *trace)
 {
 	struct sfu_walker w = { .env = env, .trace = trace };
 
-	start(&w, place->pc);
-	sfu_walker_return(&w, place->pc, place->sp);
-	w.fp = place->fp;
-	w.fp_slot = place->fp_slot;
+	start(&w, resume->pc);
+	sfu_walker_return(&w, resume->pc, resume->sp);
+	w.fp = resume->fp;
+	w.fp_slot = resume->fp_slot;
 	w.rbx = SFU_RBX_UNKNOWN;
 	w.guessed = true;
-	trace->nr_frames = sfu_min(place->frame, trace->max_frames);
-	conclude(&w, step_to_end(&w));
+	trace->nr_frames = sfu_min(resume->frame, trace->max_frames);
+	finish_walk(&w, step_to_end(&w));
 }

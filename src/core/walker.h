@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The state of a walk, shared by its three kinds of step. */
+/* The state of a walk, shared by the fast path, the slow path and guessing. */
 #ifndef _SFU_WALKER_H
 #define _SFU_WALKER_H
 
@@ -13,7 +13,7 @@ enum sfu_rbx_state {
 	SFU_RBX_LIVE,
 	SFU_RBX_IN_SLOT,
 	SFU_RBX_UNKNOWN,
-	SFU_RBX_IGNORED, /* quick steps have not kept track */
+	SFU_RBX_IGNORED, /* the fast path has not tracked it */
 };
 
 struct sfu_walker {
@@ -23,16 +23,18 @@ struct sfu_walker {
 	/* Most frames never need fp, so it is read from its slot on demand. */
 	u64 fp, fp_slot;
 	u64 rbx_slot;
-	u64 signal_frame; /* holds the live registers; 0 if the environment does */
+	/* Holds the live registers; if 0, they come from the environment. */
+	u64 signal_frame;
 	struct sfu_code code; /* the range seen last */
-	u32 doubtful_from; /* frames from here on rest on an assumed sp */
+	/* Index of the first frame that was found from an assumed sp, or 0. */
+	u32 assumed_sp_from;
 	u8 rbx;
-	bool pc_exact; /* pc is no return address */
+	bool pc_exact; /* pc is not a return address */
 	bool interrupted; /* all registers are live */
-	bool guessed; /* a frame without a rule lies between us and them */
+	bool guessed; /* a frame since the interrupted one had no rule */
 	bool sp_inexact; /* sp is only a lower bound */
-	bool keeps_fp; /* this frame's table says that all its code does */
-	bool needs_rbx; /* start again, without quick steps */
+	bool keeps_fp; /* this frame's SFrame promises frame pointers */
+	bool needs_rbx; /* walk again, on the slow path only */
 };
 
 static __always_inline bool sfu_walker_read(struct sfu_walker *w, u64 address,
@@ -45,7 +47,7 @@ static __always_inline bool sfu_walker_read(struct sfu_walker *w, u64 address,
 	return false;
 }
 
-static __always_inline bool sfu_walker_load_fp(struct sfu_walker *w)
+static __always_inline bool sfu_walker_read_fp(struct sfu_walker *w)
 {
 	if (w->fp_slot && !sfu_walker_read(w, w->fp_slot, &w->fp))
 		return false;
