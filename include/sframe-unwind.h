@@ -28,7 +28,7 @@ int sfu_jit_unregister(const void *code);
 /* A region whose functions come and go, without a system call for each. */
 struct sfu_jit;
 
-/* Whatever has no rows keeps a frame pointer. */
+/* Promises that all code without rows keeps a frame pointer. */
 #define SFU_JIT_FRAME_POINTERS 0x1
 
 enum sfu_jit_base { SFU_JIT_SP, SFU_JIT_FP };

@@ -120,7 +120,7 @@ struct sfu_file_info {
 	__u64 code_bytes;
 	__u64 covered_bytes;
 	__u64 inode;
-	__u64 cut_stacks; /* walks that ended in this file, short of a root */
+	__u64 cut_stacks; /* walks that were cut in this file */
 	__u32 owner;
 	__u32 reserved;
 	char name[SFU_NAME_SIZE];

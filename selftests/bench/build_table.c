@@ -14,15 +14,15 @@ int main(int argc, char **argv)
 {
 	struct conversion conversion = { .strict = false };
 	struct sfu_table *table = NULL;
-	struct fault fault;
+	struct error_message message;
 	struct image *image =
-		image_open(open(argv[1], O_RDONLY), argv[1], &fault);
+		image_open(open(argv[1], O_RDONLY), argv[1], &message);
 	struct blob bytes;
 	clock_t start;
 	int i;
 
-	if (!image || !convert(image, &conversion, &fault))
-		errx(1, "%s: %s", argv[1], fault.text);
+	if (!image || !convert(image, &conversion, &message))
+		errx(1, "%s: %s", argv[1], message.text);
 	bytes = encoder_blob(&conversion.encoder);
 	start = clock();
 	for (i = 0; i < ROUNDS; i++) {

@@ -3,7 +3,7 @@
  * Prints the cost of one operation, in a guest whose nanoseconds are instructions.
  *
  *   cost sample FRAMES [MAPPINGS [LIBRARY]]   a sample, FRAMES deep (0: no stack)
- *   cost first FRAMES                         the same, with no step remembered
+ *   cost first FRAMES                         the same, with an empty rule cache
  *   cost sfu | libgcc | libunwind FRAMES      a backtrace by that library
  *   cost hostile                              the same, on the worst stack
  *   cost program STACKS COMMAND...            a timer sample of a real program
@@ -59,7 +59,7 @@ static int open_unread(struct perf_event_attr attr, pid_t pid)
 	return fd;
 }
 
-/* New code gives the process a new map, for which there are no memos yet. */
+/* Mapping code gives the process a new code map, and so an empty rule cache. */
 static void map_new_code(void)
 {
 	static void *code;
@@ -218,7 +218,7 @@ static double run(char **command, u64 period)
 	return time;
 }
 
-/* Sampling takes the same share of each period. */
+/* Sampling takes a fixed time per period, so the slowdown gives its cost. */
 static void program(char **command)
 {
 	double unsampled;
@@ -249,7 +249,9 @@ static void map_code(void)
 	munmap(mmap(NULL, 16384, PROT_EXEC, MAP_PRIVATE, fd, 0), 16384);
 }
 
-/* All that tasks have run, workers included, but not the time spent idle. */
+/*
+ * The time that all tasks have run, kernel workers included, without idle time.
+ */
 static double busy_time(void)
 {
 	FILE *file = fopen("/proc/schedstat", "r");

@@ -94,7 +94,7 @@ static void prepare(void)
 	extern void *__libc_stack_end;
 	int i;
 
-	/* Privately, or it would take the place of libgcc's functions. */
+	/* RTLD_LOCAL, or its symbols would override libgcc's. */
 	unw_backtrace = dlsym(dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL),
 			      "unw_backtrace");
 	process_scan(&process, getpid(), true);

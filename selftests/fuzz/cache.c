@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* sframed's reader of cache entries, and of what its workers return. */
+/* Fuzzes sframed's reader of cache entries and of workers' results. */
 #include <zlib.h>
 
 #include "fuzz.h"
@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct sfu_answer answer = { .id = 0 };
 	u32 flags;
 
-	/* Or next to nothing would get past the checksum. */
+	/* Correct the checksum, or almost no input would get past it. */
 	if (size >= sizeof(*header) && header->checksum) {
 		key = header->key;
 		header->checksum =

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The CFI interpreter. Whatever it makes, the module must take. */
+/* Fuzzes the CFI interpreter. The module must accept whatever it produces. */
 #include "cfi/cfi.h"
 #include "fuzz.h"
 #include "sframe/encoder.h"
 
-static void take(void *encoder, struct draft *draft)
+static void take(void *encoder, struct row_list *list)
 {
 	u64 end = fuzz_layout.code[0].size;
 
-	if (draft->start < end && draft->size <= end - draft->start)
-		encoder_add(encoder, draft);
+	if (list->start < end && list->size <= end - list->start)
+		encoder_add(encoder, list);
 }
 
 /* The first byte chooses the architecture, the kind of section and of output. */

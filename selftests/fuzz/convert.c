@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The whole converter, on an ELF file. */
+/* Fuzzes the whole converter with ELF files. */
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,17 +16,20 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct sfu_table *table = NULL;
 	enum sfu_error error;
 	struct image *image;
-	struct fault fault;
+	struct error_message message;
 	struct blob bytes;
 
 	assert(write_all(fd, data, size));
-	image = size % 8 == 2 ? image_open_memory(data, size, &fault) :
-				image_open(fd, PATH, &fault);
-	if (image && convert(image, &conversion, &fault)) {
+	image = size % 8 == 2 ? image_open_memory(data, size, &message) :
+				image_open(fd, PATH, &message);
+	if (image && convert(image, &conversion, &message)) {
 		bytes = encoder_blob(&conversion.encoder);
 		error = build_table(&bytes, 0, image->arch, &image->layout,
 				    &table);
-		/* Only the file's own headers may keep the module from it. */
+		/*
+		 * The module may refuse the table only for its ELF headers or
+		 * size.
+		 */
 		assert(!error || error == SFU_ERR_ELF_HEADERS ||
 		       error == SFU_ERR_TOO_LARGE);
 		free(table);

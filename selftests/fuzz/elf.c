@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The module's reader of program headers. */
+/* Fuzzes the module's reader of program headers. */
 #include "fuzz.h"
 
 static void check(const struct sfu_segment *segments, u32 count)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* For libFuzzer targets. A broken promise aborts, like a sanitizer's finding. */
+/* Shared by the libFuzzer targets, which use assert() to report a finding. */
 #ifndef _FUZZ_FUZZ_H
 #define _FUZZ_FUZZ_H
 

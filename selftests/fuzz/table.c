@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The decoder and the table builder. What is built must equal a lookup in place. */
+/*
+ * Fuzzes the decoder and the table builder. A lookup in the flat table must
+ * equal a direct lookup in the SFrame.
+ */
 #include "fuzz.h"
 
 #define MAX_CHECKED 64
@@ -11,7 +14,7 @@ static void *allocate_or_fail(size_t size)
 	return allocations_left-- ? allocate(size) : NULL;
 }
 
-static void pause_not(void)
+static void no_pause(void)
 {
 }
 
@@ -21,15 +24,15 @@ static void compare(const struct sfu_sframe *sframe,
 	const struct sfu_segment *code =
 		sfu_segment_at_address(fuzz_layout.code, fuzz_layout.nr_code,
 				       address);
-	struct sfu_rule flat, in_place;
+	struct sfu_rule flat, direct;
 
 	if (!code)
 		return;
-	assert(!sfu_sframe_find(sframe, address, &in_place));
+	assert(!sfu_sframe_find(sframe, address, &direct));
 	sfu_table_find(table, sframe->arch,
 		       address - code->address + code->offset, &flat);
-	flat.flags |= in_place.flags & SFU_RULE_SIGNED_RA;
-	assert(sfu_rule_equal(&flat, &in_place));
+	flat.flags |= direct.flags & SFU_RULE_SIGNED_RA;
+	assert(sfu_rule_equal(&flat, &direct));
 }
 
 static void compare_function(const struct sfu_sframe *sframe,
@@ -50,7 +53,7 @@ static void compare_function(const struct sfu_sframe *sframe,
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	const struct sfu_allocator allocator = { allocate_or_fail, free,
-						 pause_not };
+						 no_pause };
 	const struct sfu_source source = { data, size };
 	struct sfu_table *table = NULL;
 	struct sfu_sframe sframe;

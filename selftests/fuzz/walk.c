@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The walker, on any table, stack and code. It must end within its bound. */
+/* Fuzzes the walker's tables, stack and code. It must end within its bound. */
 #include "common/sfu_env.h"
 #include "fuzz.h"
 
@@ -10,19 +10,28 @@
 #define STACK_SIZE (1 << 20)
 #define TABLE (1ull << 40)
 #define DIRECTORY (2ull << 40)
-#define FUEL 200
+#define READ_LIMIT 200
 #define READS_PER_FRAME 160
 
-enum { ARM64 = 1, RESIDENT = 2, IN_PLACE = 4, PENDING = 8, REGISTERED = 16 };
+enum {
+	ARM64 = 1,
+	RESIDENT = 2,
+	MAPPED_SFRAME = 4,
+	PENDING = 8,
+	REGISTERED = 16
+};
 
-/* Followed by the table. The stack and the code repeat, to fill their ranges. */
-struct scene {
+/*
+ * The start of the input; the table follows. The stack and the code repeat, to
+ * fill their ranges.
+ */
+struct fixture {
 	u8 options, max_frames;
 	u16 pc, registers[SFU_MAX_REGISTERS], probe[2], directory[2], stack[64];
 	u8 code[64];
 };
 
-static struct scene scene;
+static struct fixture fixture;
 static struct blob sframe;
 static u64 reads;
 
@@ -49,15 +58,15 @@ static bool copy(struct sfu_env *env, u64 address, void *to, u32 size)
 	}
 	if (address < CODE_SIZE / 2 || address - JIT < CODE_SIZE / 2) {
 		for (i = 0; i < size; i++)
-			((u8 *)to)[i] = scene.code[(address + i) % 64];
+			((u8 *)to)[i] = fixture.code[(address + i) % 64];
 		return true;
 	}
 	if (address - STACK < STACK_SIZE)
-		word = word_of(scene.stack[address / 8 % 64]);
+		word = word_of(fixture.stack[address / 8 % 64]);
 	else if (address == DIRECTORY)
-		word = reads >> scene.directory[0] % 16;
+		word = reads >> fixture.directory[0] % 16;
 	else if (address - DIRECTORY < 24)
-		word = word_of(scene.directory[1]);
+		word = word_of(fixture.directory[1]);
 	else
 		return false;
 	memcpy(memset(to, 0, size), &word, sfu_min(size, sizeof(word)));
@@ -67,18 +76,19 @@ static bool copy(struct sfu_env *env, u64 address, void *to, u32 size)
 /* Returns a digest of the result. */
 static u64 walk(struct sfu_env *env)
 {
-	struct sfu_trace trace = { allocate(8 * scene.max_frames),
-				   scene.max_frames, FUEL };
-	struct sfu_resume_point miss;
+	struct sfu_trace trace = { allocate(8 * fixture.max_frames),
+				   fixture.max_frames, READ_LIMIT };
+	struct sfu_resume_point resume;
 	u64 digest;
 
 	reads = 0;
-	sfu_walk(env, word_of(scene.pc), &trace);
-	miss = trace.resume;
-	if ((trace.wants_page || trace.wants_table) && miss.frame)
-		sfu_walk_resume(env, &miss, &trace);
+	sfu_walk(env, word_of(fixture.pc), &trace);
+	resume = trace.resume;
+	if ((trace.wants_page || trace.wants_table) && resume.frame)
+		sfu_walk_resume(env, &resume, &trace);
 	assert(trace.nr_frames <= trace.max_frames && *sfu_end_name(trace.end));
-	assert(reads <= 3 * (FUEL + READS_PER_FRAME * (trace.max_frames + 1u)));
+	assert(reads <=
+	       3 * (READ_LIMIT + READS_PER_FRAME * (trace.max_frames + 1u)));
 	for (digest = trace.end; trace.nr_frames--;)
 		digest = digest * 0x100000001b3 + trace.frames[trace.nr_frames];
 	free(trace.frames);
@@ -94,11 +104,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	};
 	struct sfu_registration registration = { 0, CODE_SIZE, TABLE,
 						 0, DIRECTORY, 12 };
-	static struct sfu_cached_rule slots[SFU_NR_CACHED_RULES];
+	static struct sfu_cached_rule entries[SFU_NR_CACHED_RULES];
 	static u64 key;
 	struct sfu_probed_return probe;
 	struct sfu_table *table = NULL;
-	u64 window[64], plain, quick;
+	u64 window[64], slow, fast;
 	struct sfu_env env = { .window = (u8 *)window,
 			       STACK,
 			       sizeof(window),
@@ -109,33 +119,36 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 			       1 };
 	size_t i;
 
-	if (size < sizeof(scene))
+	if (size < sizeof(fixture))
 		return 0;
-	memcpy(&scene, data, sizeof(scene));
-	sframe = (struct blob){ (u8 *)data + sizeof(scene),
-				size - sizeof(scene) };
-	env.arch = scene.options & ARM64 ? SFU_ARM64 : SFU_X86_64;
+	memcpy(&fixture, data, sizeof(fixture));
+	sframe = (struct blob){ (u8 *)data + sizeof(fixture),
+				size - sizeof(fixture) };
+	env.arch = fixture.options & ARM64 ? SFU_ARM64 : SFU_X86_64;
 	for (i = 0; i < SFU_MAX_REGISTERS; i++)
-		env.registers[i] = word_of(scene.registers[i]);
+		env.registers[i] = word_of(fixture.registers[i]);
 	for (i = 0; i < ARRAY_SIZE(window); i++)
-		window[i] = word_of(scene.stack[i]);
-	probe = (struct sfu_probed_return){ word_of(scene.probe[0]),
-					    word_of(scene.probe[1]) };
-	if (scene.options & RESIDENT)
+		window[i] = word_of(fixture.stack[i]);
+	probe = (struct sfu_probed_return){ word_of(fixture.probe[0]),
+					    word_of(fixture.probe[1]) };
+	if (fixture.options & RESIDENT)
 		build_table(&sframe, 0, env.arch, &fuzz_layout, &table);
 	ranges[0].table = table;
-	ranges[0].sframe_size = scene.options & IN_PLACE ? sframe.size : 0;
-	ranges[0].missing = scene.options & PENDING ? SFU_END_PENDING :
-						      SFU_END_NO_TABLE;
+	ranges[0].sframe_size = fixture.options & MAPPED_SFRAME ? sframe.size :
+								  0;
+	ranges[0].missing = fixture.options & PENDING ? SFU_END_PENDING :
+							SFU_END_NO_TABLE;
 	registration.sframe_size = sframe.size;
-	env.registration = scene.options & REGISTERED ? &registration : NULL;
-	/* Quick steps equal full ones, whatever memos are left from before. */
-	plain = walk(&env);
-	env.rule_cache = (struct sfu_rule_cache){ slots, ++key };
-	quick = walk(&env);
-	assert(walk(&env) == quick);
-	/* Walking again for rbx takes more fuel, and sees later epochs. */
-	assert(quick == plain || env.registration);
+	env.registration = fixture.options & REGISTERED ? &registration : NULL;
+	/*
+	 * The fast path must equal the slow one, whatever the rule cache holds.
+	 */
+	slow = walk(&env);
+	env.rule_cache = (struct sfu_rule_cache){ entries, ++key };
+	fast = walk(&env);
+	assert(walk(&env) == fast);
+	/* A second walk for rbx uses more reads, and sees later JIT epochs. */
+	assert(fast == slow || env.registration);
 	free(table);
 	return 0;
 }

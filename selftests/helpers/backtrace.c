@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* backtrace CASE: sfu_backtrace(), beside libgcc's. */
+/* backtrace CASE: compares sfu_backtrace() with libgcc's backtrace(). */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 enum { ELSEWHERE, IN_MALLOC, IN_DLOPEN };
 
 static struct stack ours, theirs;
-static volatile sig_atomic_t place, rounds, landed[3];
+static volatile sig_atomic_t phase, rounds, landed[3];
 static timer_t timer;
 
 static inline __attribute__((always_inline)) void ask_module(const void *context)
@@ -47,7 +47,10 @@ static KEEP int compare_here(const void *a, const void *b)
 static void in_handler(int signal, siginfo_t *info, void *context)
 {
 	compare_here(NULL, NULL);
-	/* libgcc also has that function, this one and the trampoline. */
+	/*
+	 * libgcc's stack starts with three more frames: compare_here(), this
+	 * handler and the signal trampoline.
+	 */
 	ask_module(context);
 	expect_frames("context", ours.frames, ours.count, theirs.frames + 3,
 		      theirs.count - 3);
@@ -78,7 +81,7 @@ static void same_spot(void)
 	descend(200);
 	handle(SIGUSR1, in_handler);
 	raise(SIGUSR1);
-	/* The library's descriptor is closed, and its number taken. */
+	/* Close the library's descriptor, and reuse its number. */
 	closefrom(3);
 	USE(open("/dev/null", O_RDONLY));
 	compare_here(NULL, NULL);
@@ -92,7 +95,10 @@ static void same_spot(void)
 		errx(1, "a bad address was taken");
 }
 
-/* As soon as will let the program get on, however slow the machine. */
+/*
+ * Arms the timer with the shortest delay that still lets the program make
+ * progress, however slow the machine is.
+ */
 static void arm_timer(u64 pc)
 {
 	static struct itimerspec soon = { .it_value.tv_nsec = 40000 };
@@ -105,7 +111,7 @@ static void arm_timer(u64 pc)
 	timer_settime(timer, 0, &soon, NULL);
 }
 
-/* Whatever is going on, it is below storm(). */
+/* Wherever the signal lands, the stack must end with the callers of storm(). */
 static void in_storm(int signal, siginfo_t *info, void *context)
 {
 	u32 outer = theirs.count - 1;
@@ -114,7 +120,7 @@ static void in_storm(int signal, siginfo_t *info, void *context)
 	expect_frames("storm",
 		      ours.frames + ours.count - sfu_min(outer, ours.count),
 		      sfu_min(outer, ours.count), theirs.frames + 1, outer);
-	landed[place]++;
+	landed[phase]++;
 	arm_timer(ours.frames[0]);
 }
 
@@ -129,17 +135,17 @@ static KEEP void storm(int signals, const char *library)
 	arm_timer(1);
 	for (; landed[IN_MALLOC] < signals / 2; rounds++) {
 		i = random() % ARRAY_SIZE(blocks);
-		place = IN_MALLOC;
+		phase = IN_MALLOC;
 		free(blocks[i]);
 		blocks[i] = malloc(16 << i % 14);
-		place = ELSEWHERE;
+		phase = ELSEWHERE;
 	}
 	for (; landed[IN_DLOPEN] < signals / 2; rounds++) {
-		place = IN_DLOPEN;
+		phase = IN_DLOPEN;
 		blocks[0] = dlopen(library, RTLD_NOW);
 		if (!blocks[0] || dlclose(blocks[0]))
 			errx(1, "%s", dlerror());
-		place = ELSEWHERE;
+		phase = ELSEWHERE;
 	}
 	signal(SIGALRM, SIG_IGN);
 	printf("%d signals in malloc and free, %d in dlopen and dlclose, %d elsewhere\n",

@@ -83,7 +83,10 @@ static inline struct emitted emit_with_frame_pointer(u8 *code)
 	return (struct emitted){ code, (u64)code + after_call };
 }
 
-/* These two give just the rule at the call. The frame must be under 128 bytes. */
+/*
+ * This and write_sframe() describe only the rule at the call. The frame must be
+ * under 128 bytes.
+ */
 static inline void write_eh_frame(u8 *to, const struct emitted *function)
 {
 #ifdef __x86_64__
@@ -104,7 +107,7 @@ static inline void write_eh_frame(u8 *to, const struct emitted *function)
 	memcpy(to, &end, sizeof(end));
 }
 
-/* Version 2. Returns its size. */
+/* Writes an SFrame V2 section, and returns its size. */
 static inline size_t write_sframe(u8 *to, const struct emitted *function)
 {
 #ifdef __x86_64__

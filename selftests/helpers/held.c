@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Whatever ends the holding of a sleeping task's sample, it is written once. */
+/*
+ * Checks that a sleeping task's held sample is written exactly once, whatever
+ * ends the deferral.
+ */
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
@@ -16,7 +19,7 @@
 #define CPU_ONLINE "/sys/devices/system/cpu/cpu1/online"
 #define CPU 1
 #define GAP (128 << 10)
-#define MANY 40 /* more than a CPU has slots */
+#define MANY 40 /* more than a CPU's hold queue takes */
 
 static int wake[2], sleepers;
 
@@ -93,7 +96,10 @@ static void expect_count(struct ring *sampler, int expected, const char *when)
 		errx(1, "%d samples %s, not %d", count, when, expected);
 }
 
-/* Expects @held of their samples to be held, and the rest to be written. */
+/*
+ * Starts @count sleepers. Expects @held of their samples to be held, and the
+ * rest to be written.
+ */
 static int start_sleepers(struct ring *ring, int event, uid_t user, int count,
 			  int held)
 {

@@ -53,7 +53,10 @@ static KEEP void leaf(void)
 	traced_call();
 }
 
-/* @inner may be NULL. Returns whether the stack is whole; it is never wrong. */
+/*
+ * Calls through @outer and @inner, which may be NULL. Returns whether the stack
+ * is whole, and exits if a frame is wrong.
+ */
 static KEEP bool enter(const struct emitted *outer, const struct emitted *inner)
 {
 	void (*function)(void *callee, void *argument) = (void *)outer->code;
@@ -110,7 +113,7 @@ static bool in_child(void)
 	return false;
 }
 
-/* In the very slices that the other thread's functions are in. */
+/* Adds and removes functions in the slices that the other thread is using. */
 static void *churn(void *unused)
 {
 	const struct emitted shape = emit(TABLE, TABLE, 32);
@@ -128,7 +131,10 @@ static void *churn(void *unused)
 	return (void *)round;
 }
 
-/* Prints each stack from the JIT's frame on, for those who sample from outside. */
+/*
+ * Prints each expected stack from the JIT's frame on, for a script to compare
+ * with what an outside profiler saw.
+ */
 static KEEP void test_churn(void)
 {
 	struct emitted function;
@@ -258,7 +264,7 @@ static void test_damage(void)
 		CHECK(!munmap(TABLE, getpagesize()) && !enter(&function, NULL));
 		exit(0);
 	}
-	/* What such a table says is the process's own affair, so is not checked. */
+	/* A corrupt table may give any frames, so only survival is checked. */
 	if (in_child()) {
 		void (*call)(void (*callee)(void)) = (void *)function.code;
 		void *frames[16];

@@ -45,7 +45,7 @@ static KEEP void work(void)
 	forward(DEPTH, false);
 	if (!setjmp(jump))
 		recurse(DEPTH, true);
-	/* From other call sites, in the slots that longjmp() has left behind. */
+	/* Other call sites reuse the stack slots that longjmp() abandoned. */
 	forward(2, false);
 	USE(0);
 }

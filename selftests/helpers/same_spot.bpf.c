@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* One BPF program of each type, which takes the user stack in every way. */
 #include "same_spot.h"
 
 #include <bpf/bpf_helpers.h>

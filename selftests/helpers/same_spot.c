@@ -47,7 +47,9 @@ static KEEP void descend(int depth, void (*function)(char *page), char *page)
 	USE(0);
 }
 
-/* The second round takes the first one's path, to spot() this time. */
+/*
+ * Calls down the same path twice: first to get libgcc's stack, then to spot().
+ */
 static KEEP void visit(void)
 {
 	char *page =
@@ -128,7 +130,10 @@ static u32 read_trace(u64 *frames)
 	return count;
 }
 
-/* ftrace does not announce itself, so its first stacks may come too soon. */
+/*
+ * The module learns of ftrace only from its first stack, so the first few may
+ * be cut. Retry until one is right.
+ */
 static void through_ftrace(void)
 {
 	u64 frames[FTRACE_FRAMES];

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Reads "perf script -F ip,dso,dsoff" and prints how many samples end in a real root,
- * and how many have a user stack. A root is code whose CFI, as libdw reads it,
- * leaves the return address undefined; or the loader's entry, which has no CFI.
+ * Reads "perf script -F ip,dso,dsoff". Prints how many samples end in an
+ * outermost frame, and how many have a user stack. A frame is outermost if its
+ * CFI, as libdw reads it, leaves the return address undefined, or if it is the
+ * loader's entry, which has no CFI.
  */
 #include <elfutils/libdw.h>
 #include <fcntl.h>
@@ -53,19 +54,20 @@ static bool has_no_caller(Dwarf_CFI *cfi, u64 address)
 	Dwarf_Op space[3], *operations;
 	Dwarf_Frame *frame;
 	size_t count;
-	bool root;
+	bool outermost;
 
 	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame))
 		return false;
-	root = !dwarf_frame_register(frame,
-				     dwarf_frame_info(frame, NULL, NULL, NULL),
-				     space, &operations, &count) &&
-	       !count && operations;
+	outermost =
+		!dwarf_frame_register(frame,
+				      dwarf_frame_info(frame, NULL, NULL, NULL),
+				      space, &operations, &count) &&
+		!count && operations;
 	free(frame);
-	return root;
+	return outermost;
 }
 
-static bool is_root(const char *path, u64 offset)
+static bool is_outermost(const char *path, u64 offset)
 {
 	struct file *file = open_file(path);
 	u64 address = address_of(file->elf, offset);
@@ -76,7 +78,7 @@ static bool is_root(const char *path, u64 offset)
 	if (strstr(path, "/ld-linux") &&
 	    address - header.e_entry < LOADER_ENTRY_SIZE)
 		return true;
-	/* The CFI of _start may begin to say so only after its landing pad. */
+	/* The CFI may mark _start as outermost only after its landing pad. */
 	return has_no_caller(file->cfi,
 			     address + (address == header.e_entry ? 4 : 0));
 }
@@ -108,7 +110,7 @@ int main(void)
 			strcpy(last_path, path);
 		} else if (depth) {
 			all++;
-			if (is_root(last_path, last))
+			if (is_outermost(last_path, last))
 				whole++;
 			else if (all - whole <= MAX_LISTED && getenv("LIST_CUT"))
 				fprintf(stderr, "cut at frame %d: %s+%#llx\n",

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Reads a live process's mappings and converts its files, for the tests. */
 #include <err.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -36,14 +37,14 @@ static struct sfu_table *convert_file(const char *name)
 	int fd = name[0] == '/' ? open(name, O_RDONLY) : -1;
 	struct sfu_table *table = NULL;
 	struct image *image = NULL;
-	struct fault fault;
+	struct error_message message;
 
 	if (fd >= 0)
-		image = image_open(fd, name, &fault);
+		image = image_open(fd, name, &message);
 	else if (!strcmp(name, "[vdso]"))
-		image = image_open_vdso(&fault);
+		image = image_open_vdso(&message);
 	if (image)
-		table = convert_to_table(image, &fault);
+		table = convert_to_table(image, &message);
 	image_close(image);
 	if (fd >= 0)
 		close(fd);
@@ -90,10 +91,10 @@ static void add_range(void *context, const struct mapping *mapping)
 
 struct sfu_rule_cache empty_rule_cache(void)
 {
-	static _Alignas(64) struct sfu_cached_rule slots[SFU_NR_CACHED_RULES];
+	static _Alignas(64) struct sfu_cached_rule entries[SFU_NR_CACHED_RULES];
 	static u64 last_key;
 
-	return (struct sfu_rule_cache){ slots, ++last_key };
+	return (struct sfu_rule_cache){ entries, ++last_key };
 }
 
 void process_scan(struct process *process, pid_t pid, bool with_tables)
@@ -110,7 +111,7 @@ void process_scan(struct process *process, pid_t pid, bool with_tables)
 	process->env.rule_cache = empty_rule_cache();
 }
 
-const char *process_place(struct process *process, u64 address)
+const char *process_describe(struct process *process, u64 address)
 {
 	struct sfu_code code = { .owner = "" };
 	static char text[320];

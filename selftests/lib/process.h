@@ -18,12 +18,14 @@ struct process {
 struct sfu_table *table_from(const struct blob *bytes, u64 address,
 			     const struct sfu_segment *code, u32 nr_code);
 
-/* The same sets each time, under a new key. */
+/*
+ * Returns the same entries each time, under a new key, which invalidates them.
+ */
 struct sfu_rule_cache empty_rule_cache(void);
 
 /* Reads the list of mappings; with @convert, also makes their tables. */
 void process_scan(struct process *process, pid_t pid, bool convert);
 /* "file+0xoffset", valid until the next call. */
-const char *process_place(struct process *process, u64 address);
+const char *process_describe(struct process *process, u64 address);
 
 #endif /* _LIB_PROCESS_H */

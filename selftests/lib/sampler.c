@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Opens perf events, and splits their samples into kernel and user frames. */
 #include <err.h>
 #include <stdio.h>
 

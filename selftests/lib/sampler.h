@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Samples from a ring, checked. Failures exit. */
+/* Reads and validates samples from a perf ring. Any failure exits. */
 #ifndef _LIB_SAMPLER_H
 #define _LIB_SAMPLER_H
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * For the tests. owns=FUNCTION takes that function's one IPMODIFY slot, as a
- * livepatch would. nmis=N sends N NMIs to CPU 1 before insmod returns.
+ * A module for the tests. owns=FUNCTION attaches to that function with
+ * IPMODIFY, as a livepatch would, which excludes other such hooks. nmis=N sends
+ * N NMIs to CPU 1 before insmod returns.
  */
 #include <linux/delay.h>
 #include <linux/ftrace.h>

@@ -3,7 +3,7 @@
  * Compares a table with libdw's reading of FILE's .eh_frame, by evaluating both
  * on made-up registers and memory, at both ends of every row of either.
  *
- *   compare_libdw FILE          the converter's rows, before any mending
+ *   compare_libdw FILE          the converter's rows, before any fix-up
  *   compare_libdw FILE TABLE    a converted table, or for "native" FILE's own
  *
  * Prints how many addresses agree, differ, and have no rule of ours.
@@ -229,36 +229,39 @@ static struct section read_table(const char *name)
 {
 	struct conversion conversion = { .as_written = true };
 	struct section section = { .address = 0 };
-	struct fault fault = { "no PT_GNU_SFRAME" };
+	struct error_message message = { "no PT_GNU_SFRAME" };
 	bool done;
 
 	if (!name) {
-		done = convert(image, &conversion, &fault);
+		done = convert(image, &conversion, &message);
 		section.bytes = encoder_blob(&conversion.encoder);
 		encoder_release(&conversion.encoder);
 	} else if (!strcmp(name, "native")) {
-		done = image_load_sframe(image, &section);
+		done = image_read_sframe(image, &section);
 	} else {
 		done = read_whole(open(name, O_RDONLY), SFU_MAX_SFRAME_SIZE,
-				  &section.bytes, &fault);
+				  &section.bytes, &message);
 	}
 	if (!done)
-		errx(1, "%s", fault.text);
+		errx(1, "%s", message.text);
 	return section;
 }
 
-/* With CFA_ONLY set, since code analysis sees a save sooner than CFI reports it. */
+/*
+ * With CFA_ONLY set, only the CFA is compared. That is for code analysis, which
+ * sees a register's save sooner than the CFI reports it.
+ */
 int main(int argc, char **argv)
 {
 	struct sfu_table *table;
 	struct section section;
-	struct fault fault;
+	struct error_message message;
 	Dwarf_CFI *cfi;
 	u32 i;
 
-	image = image_open(open(argv[1], O_RDONLY), argv[1], &fault);
+	image = image_open(open(argv[1], O_RDONLY), argv[1], &message);
 	if (!image)
-		errx(1, "%s: %s", argv[1], fault.text);
+		errx(1, "%s: %s", argv[1], message.text);
 	section = read_table(argv[2]);
 	table = table_from(&section.bytes, section.address, image->layout.code,
 			   image->layout.nr_code);

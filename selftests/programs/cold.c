@@ -133,7 +133,7 @@ int main(int argc, char **argv)
 	/* Reclaim also passes over a page that is in another CPU's batch. */
 	if (is("swap"))
 		pin(0, 0);
-	/* Four processes in all, or as many as a CPU has slots. */
+	/* Four processes in all, or enough to fill a CPU's hold queue. */
 	for (doublings = is("fork") ? 2 : is("crowd") ? 5 : 0; doublings--;)
 		USE(fork());
 	/* Shared memory keeps its contents when its pages are unmapped. */

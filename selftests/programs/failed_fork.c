@@ -15,7 +15,10 @@
 
 static char *end;
 
-/* The kernel merges the pieces, and then cannot commit to the whole. */
+/*
+ * The kernel merges the pieces into one mapping, too large for fork() to
+ * commit.
+ */
 static void grow(size_t size)
 {
 	if (mprotect(end, size, PROT_READ | PROT_WRITE | PROT_EXEC))

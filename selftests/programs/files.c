@@ -134,7 +134,7 @@ static void mapped_twice(void)
 	map_by_hand();
 }
 
-/* To where the other library's code has just been. */
+/* Moves the library's code to where the other library's has just been. */
 static void moved(void)
 {
 	char *target = mmap(NULL, MAPPED_SIZE, TEXT, MAP_PRIVATE,

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The parts of the single-step checker that depend on the architecture. */
 #include <err.h>
 #include <signal.h>
 #include <sys/ptrace.h>

@@ -23,7 +23,7 @@ void machine_read(pid_t tid, struct cpu *cpu);
 void machine_skip_marker(pid_t tid);
 enum instruction machine_decode(pid_t tid, u64 pc);
 u64 machine_system_call(const struct cpu *cpu);
-/* At the first instruction of a function. */
+/* Valid only at the first instruction of a function. */
 u64 machine_return_address(pid_t tid, const struct cpu *cpu);
 /* The argument of a marker that has just trapped; false if none has. */
 bool machine_marker(pid_t tid, const struct cpu *cpu, u64 *argument);

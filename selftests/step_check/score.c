@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Classifies each stack that differs from the expected one, and prints totals.
+ */
 #include <elfutils/libdwfl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -60,7 +63,10 @@ static int no_debug_file(Dwfl_Module *module, void **data, const char *name,
 	return -1;
 }
 
-/* Does libdw, with CFI all the way, go astray no later than we did? */
+/*
+ * True if libdw has CFI for each of the first @right frames and then fails
+ * where we did, which puts the blame on the CFI.
+ */
 static bool cfi_is_wrong(const struct step *step, u32 right)
 {
 	static const Dwfl_Callbacks callbacks = { dwfl_linux_proc_find_elf,
@@ -96,59 +102,59 @@ static char *describe(const struct step *step, u32 right)
 		fputs(i ? "\n    expected" : "    ours", to);
 		for (j = 0; j < sfu_min(stacks[i]->count, right + 2); j++)
 			fprintf(to, " %s",
-				process_place(step->process,
-					      stacks[i]->frames[j]));
+				process_describe(step->process,
+						 stacks[i]->frames[j]));
 	}
 	fclose(to);
 	return text;
 }
 
-static struct site *find_site(const char *place, enum kind kind)
+static struct site *find_site(const char *location, enum kind kind)
 {
 	struct site *site;
 
 	vector_for_each(site, &sites)
-		if (site->kind == kind && !strcmp(site->miss.place, place))
+		if (site->kind == kind && !strcmp(site->miss.location, location))
 			return site;
 	return NULL;
 }
 
 /* libdw is slow to start, so it is asked once for each place. */
-static bool is_blamed_on_cfi(const char *place, const struct step *step,
+static bool is_blamed_on_cfi(const char *location, const struct step *step,
 			     u32 right)
 {
 	static VECTOR(struct miss) asked;
 	const struct miss *known;
 
 	vector_for_each(known, &asked)
-		if (!strcmp(known->place, place))
+		if (!strcmp(known->location, location))
 			return known->cfi_is_wrong;
 	vector_add(&asked,
-		   (struct miss){ .place = format_text("%s", place),
+		   (struct miss){ .location = format_text("%s", location),
 				  .cfi_is_wrong = cfi_is_wrong(step, right) });
 	return asked.items[asked.count - 1].cfi_is_wrong;
 }
 
-void verdict_add(struct streak *streak, const struct step *step)
+void score_add(struct streak *streak, const struct step *step)
 {
 	u32 right = common_frames(step->ours, step->expected);
 	struct miss miss = { .wrong = right < step->ours->count };
 
 	nr_steps++;
 	if (!miss.wrong && right == step->expected->count) {
-		verdict_end_streak(streak, false);
+		score_end_streak(streak, false);
 		return;
 	}
 	/* Named after the last right frame, whose rule is the one at fault. */
-	miss.place = format_text(
-		"%s", process_place(step->process,
-				    step->expected->frames[right - !!right]));
+	miss.location = format_text(
+		"%s", process_describe(step->process,
+				       step->expected->frames[right - !!right]));
 	miss.detail = describe(step, right);
-	miss.cfi_is_wrong = is_blamed_on_cfi(miss.place, step, right);
+	miss.cfi_is_wrong = is_blamed_on_cfi(miss.location, step, right);
 	vector_add(&streak->misses, miss);
 }
 
-void verdict_end_streak(struct streak *streak, bool switched)
+void score_end_streak(struct streak *streak, bool switched)
 {
 	struct miss *miss;
 
@@ -158,7 +164,7 @@ void verdict_end_streak(struct streak *streak, bool switched)
 				 miss->cfi_is_wrong ? CFI_WRONG :
 				 miss->wrong	    ? WRONG :
 						      SHORT;
-		struct site *site = find_site(miss->place, kind);
+		struct site *site = find_site(miss->location, kind);
 
 		counts[kind]++;
 		if (!site) {
@@ -166,13 +172,13 @@ void verdict_end_streak(struct streak *streak, bool switched)
 			continue;
 		}
 		site->count++;
-		free(miss->place);
+		free(miss->location);
 		free(miss->detail);
 	}
 	streak->misses.count = 0;
 }
 
-u64 verdict_steps(void)
+u64 score_steps(void)
 {
 	return nr_steps;
 }
@@ -190,16 +196,16 @@ static void list_sites(enum kind kind)
 		    ((kind == WRONG || kind == SHORT) && ++listed > MAX_LISTED))
 			continue;
 		printf("  %s: %s, %" PRIu64 " times\n", causes[kind],
-		       site->miss.place, site->count);
+		       site->miss.location, site->count);
 		if (kind == WRONG || kind == SHORT)
 			puts(site->miss.detail);
 	}
 }
 
-bool verdict_report(double min_whole_percent, bool allow_wrong_cfi)
+bool score_report(double min_whole_percent, bool allow_wrong_cfi)
 {
-	u64 judged = nr_steps - counts[SWITCHING] - counts[CFI_WRONG];
-	u64 whole = judged - counts[WRONG] - counts[SHORT];
+	u64 counted = nr_steps - counts[SWITCHING] - counts[CFI_WRONG];
+	u64 whole = counted - counts[WRONG] - counts[SHORT];
 	int kind;
 
 	for (kind = 0; kind < NR_KINDS; kind++)
@@ -210,6 +216,6 @@ bool verdict_report(double min_whole_percent, bool allow_wrong_cfi)
 	       nr_steps, whole, counts[WRONG], counts[SHORT], counts[SWITCHING],
 	       counts[CFI_WRONG]);
 	return whole && !counts[WRONG] &&
-	       whole * 100.0 >= judged * min_whole_percent &&
+	       whole * 100.0 >= counted * min_whole_percent &&
 	       (allow_wrong_cfi || !counts[CFI_WRONG]);
 }

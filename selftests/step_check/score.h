@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Compares stacks, excuses the two kinds of miss that may be, and keeps score. */
+/*
+ * Compares stacks and keeps score. A mismatch is excused only during a stack
+ * switch, or where the program's own CFI is wrong.
+ */
 #ifndef _STEP_CHECK_SCORE_H
 #define _STEP_CHECK_SCORE_H
 
@@ -7,7 +10,7 @@
 #include "sampler.h"
 
 struct miss {
-	char *place, *detail;
+	char *location, *detail;
 	bool wrong, cfi_is_wrong;
 };
 
@@ -22,11 +25,11 @@ struct step {
 	const struct stack *ours, *expected;
 };
 
-void verdict_add(struct streak *streak, const struct step *step);
+void score_add(struct streak *streak, const struct step *step);
 /* With @switched, the streak has ended in a switch of stacks. */
-void verdict_end_streak(struct streak *streak, bool switched);
-u64 verdict_steps(void);
+void score_end_streak(struct streak *streak, bool switched);
+u64 score_steps(void);
 /* Prints the score. Returns whether it is within the limits. */
-bool verdict_report(double min_whole_percent, bool allow_wrong_cfi);
+bool score_report(double min_whole_percent, bool allow_wrong_cfi);
 
 #endif /* _STEP_CHECK_SCORE_H */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Keeps a shadow stack across calls, returns, longjmp and fiber switches. */
 #include <stdlib.h>
 
 #include "shadow.h"
@@ -71,7 +72,7 @@ static bool leave_calls(struct calls *calls, u64 sp, bool surely)
 	return true;
 }
 
-bool shadow_land(struct shadow *shadow, pid_t tid, const struct cpu *cpu)
+bool shadow_after_jump(struct shadow *shadow, pid_t tid, const struct cpu *cpu)
 {
 	const struct call *call = innermost(&shadow->now);
 	u64 first;

@@ -23,8 +23,11 @@ struct shadow {
 
 void shadow_push(struct shadow *shadow, u64 return_address, u64 sp);
 void shadow_copy(struct shadow *to, const struct shadow *from);
-/* After a return or computed jump. True if it was no ordinary one. */
-bool shadow_land(struct shadow *shadow, pid_t tid, const struct cpu *cpu);
+/*
+ * Call after a return or computed jump. True if it was a non-local jump or a
+ * stack switch.
+ */
+bool shadow_after_jump(struct shadow *shadow, pid_t tid, const struct cpu *cpu);
 void shadow_stack(const struct shadow *shadow, u64 pc, struct stack *stack);
 
 #endif /* _STEP_CHECK_SHADOW_H */

@@ -73,7 +73,7 @@ static void ask_kernel(struct thread *thread, struct stack *stack)
 	if (!any && read(thread->sampler.fd, &switches, sizeof(switches)) > 0)
 		warnx("perf has counted %" PRIu64 " switches", switches);
 	if (!any)
-		errx(1, "no sample for step %" PRIu64, verdict_steps());
+		errx(1, "no sample for step %" PRIu64, score_steps());
 	stack->count = sample.stack.count;
 	memcpy(stack->frames, sample.stack.frames, stack->count * sizeof(u64));
 }
@@ -103,13 +103,16 @@ static void our_stack(struct thread *thread, struct stack *stack)
 	(in_kernel ? ask_kernel : ask_core)(thread, stack);
 }
 
-static void judge(struct thread *thread)
+static void check_stack(struct thread *thread)
 {
 	static struct stack ours, expected;
 
 	our_stack(thread, &ours);
 	shadow_stack(&thread->shadow, thread->cpu.pc, &expected);
-	/* An AArch64 root's tail call really would return to its last call. */
+	/*
+	 * If an outermost AArch64 function makes a tail call, x30 still holds
+	 * the return address of its last call, so that frame is right.
+	 */
 	if (process.env.arch == SFU_ARM64 && expected.count == 1 &&
 	    ours.count == 2 &&
 	    thread->cpu.registers[SFU_ARM64_LR] ==
@@ -120,8 +123,8 @@ static void judge(struct thread *thread)
 	}
 	if (in_kernel)
 		expected.count = sfu_min(expected.count, KERNEL_MAX_FRAMES);
-	verdict_add(&thread->streak,
-		    &(struct step){ &process, thread->tid, &ours, &expected });
+	score_add(&thread->streak,
+		  &(struct step){ &process, thread->tid, &ours, &expected });
 }
 
 static u64 entry_point(pid_t tid)
@@ -138,9 +141,9 @@ static u64 entry_point(pid_t tid)
 }
 
 /*
- * main() has told us its return address. The C library's frames above that are
- * taken as we give them, if they lead to the entry point; runs without marks
- * are what check those.
+ * Starts the shadow stack at a mark, where main() passes its return address.
+ * The C library's frames above that are copied from our own walk, if they lead
+ * to the entry point. Runs without marks check those frames.
  */
 static void begin(struct thread *thread, u64 return_address)
 {
@@ -173,8 +176,8 @@ static void follow(struct thread *thread, const struct cpu *now)
 		shadow_push(shadow, machine_return_address(thread->tid, now),
 			    thread->cpu.sp);
 	} else if (thread->instruction == INDIRECT) {
-		if (shadow_land(shadow, thread->tid, now))
-			verdict_end_streak(&thread->streak, true);
+		if (shadow_after_jump(shadow, thread->tid, now))
+			score_end_streak(&thread->streak, true);
 	} else if (thread->instruction == SYSTEM_CALL &&
 		   now->pc != thread->cpu.pc) {
 		if (number == SYS_rt_sigreturn)
@@ -186,7 +189,10 @@ static void follow(struct thread *thread, const struct cpu *now)
 	thread->cpu = *now;
 }
 
-/* A step clears the exclusive monitor, and outlasts the vDSO's clock tick. */
+/*
+ * Some loops never end when single-stepped: a step clears the exclusive
+ * monitor, and takes longer than the vDSO's clock tick.
+ */
 static bool is_stuck(struct thread *thread)
 {
 	struct sfu_code code;
@@ -230,13 +236,15 @@ static void start(struct thread *thread)
 		ptrace(PTRACE_CONT, thread->tid, 0, 0);
 		return;
 	}
-	/* In the guest this stop has no sample, since the event is newer. */
+	/*
+	 * With -k this stop has no sample, since the event was opened after it.
+	 */
 	if (!in_kernel)
-		judge(thread);
+		check_stack(thread);
 	step(thread);
 }
 
-static void adopt_child(struct thread *parent)
+static void trace_child(struct thread *parent)
 {
 	struct thread *child;
 	unsigned long tid;
@@ -248,7 +256,7 @@ static void adopt_child(struct thread *parent)
 		waitpid(tid, &status, __WALL);
 	machine_read(tid, &child->cpu);
 	child->stepping = parent->stepping;
-	/* On a stack of its own, it has made no call yet. */
+	/* A child on a new stack has made no calls yet. */
 	if (child->cpu.sp == parent->cpu.sp)
 		shadow_copy(&child->shadow, &parent->shadow);
 	start(child);
@@ -262,7 +270,7 @@ static void on_trap(struct thread *thread)
 	machine_read(thread->tid, &now);
 	if (thread->stepping) {
 		follow(thread, &now);
-		judge(thread);
+		check_stack(thread);
 	} else if (machine_marker(thread->tid, &now, &argument)) {
 		thread->cpu = now;
 		thread->stepping = argument;
@@ -298,7 +306,7 @@ static void on_stop(struct thread *thread, int status)
 		thread->instruction = OTHER;
 		process.pid = 0;
 	} else if (event) {
-		adopt_child(thread);
+		trace_child(thread);
 	} else if (signal == SIGTRAP) {
 		on_trap(thread);
 		return;
@@ -320,7 +328,7 @@ static pid_t launch(char **argv)
 	int status;
 	pid_t pid;
 
-	/* The two take turns, and waking another CPU for that is slow. */
+	/* Tracer and tracee alternate, which is faster on one CPU. */
 	CPU_ZERO(&one);
 	CPU_SET(sched_getcpu(), &one);
 	sched_setaffinity(0, sizeof(one), &one);
@@ -348,7 +356,7 @@ static bool supervise(pid_t first, u64 max_steps)
 	struct thread *thread;
 	int status;
 
-	while (verdict_steps() < max_steps) {
+	while (score_steps() < max_steps) {
 		thread = find_thread(waitpid(-1, &status, __WALL));
 		if (thread->tid < 0)
 			err(1, "waitpid");
@@ -359,7 +367,7 @@ static bool supervise(pid_t first, u64 max_steps)
 				on_stop(thread, status);
 			continue;
 		}
-		verdict_end_streak(&thread->streak, false);
+		score_end_streak(&thread->streak, false);
 		if (thread->sampler.page)
 			ring_close(&thread->sampler);
 		if (thread->tid == first) {
@@ -396,6 +404,6 @@ int main(int argc, char **argv)
 		     "usage: step_check [-kmc] [-n STEPS] [-p PERCENT] PROGRAM...");
 	ran = supervise(launch(argv + optind), max_steps);
 	for (i = 0; i < MAX_THREADS; i++)
-		verdict_end_streak(&threads[i].streak, false);
-	return !(verdict_report(percent, allow_wrong_cfi) && ran);
+		score_end_streak(&threads[i].streak, false);
+	return !(score_report(percent, allow_wrong_cfi) && ran);
 }

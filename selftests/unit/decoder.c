@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The decoder, on bytes that are spelt out here. */
+/* Tests the SFrame decoder on sections that are written out in hex. */
 #include "helpers.h"
 
 /* push %rbp; mov %rsp,%rbp; pop %rbp; ret */
@@ -8,23 +8,23 @@
 #define V3_SIZES "04000000 14000000 00000000 10000000 "
 #define V3_FUNCTION V3_HEADER V3_SIZES "0010000000000000 06000000 00000000 "
 
-/* Looks up in place and in the flat table, which must agree. */
+/* Looks up in the SFrame and in the flat table, which must agree. */
 static bool has_rule(const char *hex, u64 section, u64 address,
 		     struct sfu_rule expected)
 {
 	struct blob bytes = from_hex(hex);
-	struct sfu_rule in_place, flat;
+	struct sfu_rule direct, flat;
 	struct sfu_sframe sframe;
 	struct sfu_table *table;
 	bool equal = !try_table(&bytes, section, &sframe, &table) &&
-		     !sfu_sframe_find(&sframe, address, &in_place);
+		     !sfu_sframe_find(&sframe, address, &direct);
 
 	if (equal) {
 		sfu_table_find(table, sframe.arch, address, &flat);
 		if (sframe.arch == SFU_X86_64 && !sframe.extension &&
 		    expected.kind == SFU_RULE_FRAME)
 			expected.rbx = SFU_RBX_LOST;
-		equal = sfu_rule_equal(&in_place, &expected);
+		equal = sfu_rule_equal(&direct, &expected);
 		expected.flags &= ~SFU_RULE_SIGNED_RA;
 		equal &= sfu_rule_equal(&flat, &expected);
 	}
@@ -83,8 +83,8 @@ TEST(flex_rows)
 		"0010000000000000 20000000 00000000 0200 00 01 00 00045100 130a33f8003300";
 	struct sfu_rule realigned = frame_rule(0, 0, -8, 0);
 
-	realigned.cfa = loaded_from(SFU_X86_RBP, -8);
-	realigned.fp = loaded_from(SFU_X86_RBP, 0);
+	realigned.cfa = deref_of(SFU_X86_RBP, -8);
+	realigned.fp = deref_of(SFU_X86_RBP, 0);
 	EXPECT_TRUE(has_rule(hex, 0, 0x1012, frame_rule(10, 0, -8, 0)));
 	EXPECT_TRUE(has_rule(hex, 0, 0x1013, realigned));
 }
@@ -146,7 +146,7 @@ TEST(extension_version_1)
 	struct sfu_rule indexed = frame_rule(0, 0, -16, 0);
 
 	clone.flags = SFU_RULE_CLONE;
-	indexed.cfa = loaded_from(SFU_X86_RSP, 8);
+	indexed.cfa = deref_of(SFU_X86_RSP, 8);
 	indexed.flags = SFU_RULE_INDEXED;
 	indexed.cfa_index = 9;
 	indexed.cfa_addend = 8;
@@ -213,7 +213,7 @@ static void *allocate_nothing(size_t size)
 	return NULL;
 }
 
-/* The module tries again after the first, and never after the second. */
+/* These must differ: the module retries only after running out of memory. */
 TEST(no_memory_and_over_budget)
 {
 	struct blob bytes = from_hex(V3_FUNCTION "0400 00 00 00" ROWS);

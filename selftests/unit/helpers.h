@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The test harness, and builders of rules and tables for the unit tests. */
 #ifndef _UNIT_HELPERS_H
 #define _UNIT_HELPERS_H
 
@@ -59,7 +60,7 @@ static inline struct sfu_rule frame_rule(u8 reg, s32 cfa, s32 ra, s32 fp)
 	return rule;
 }
 
-static inline struct sfu_location loaded_from(u8 reg, s32 offset)
+static inline struct sfu_location deref_of(u8 reg, s32 offset)
 {
 	return (struct sfu_location){ offset, SFU_BASE_REGISTER, reg, true, 0 };
 }

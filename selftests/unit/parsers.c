@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The tools' parsers, on damaged input. */
+/* Tests the tools' parsers on damaged input, and the stored formats. */
 #include <fcntl.h>
 #include <zlib.h>
 
@@ -13,9 +13,9 @@ static int convert_damaged(const char *path)
 	struct blob original, copy;
 	int round, i, converted = 0;
 	struct sfu_table *table;
-	struct fault fault;
+	struct error_message message;
 
-	if (!read_whole(open(path, O_RDONLY), 1 << 20, &original, &fault))
+	if (!read_whole(open(path, O_RDONLY), 1 << 20, &original, &message))
 		return -1;
 	for (round = 0; round < 1500; round++) {
 		struct conversion conversion = { .strict = round % 2 };
@@ -26,9 +26,9 @@ static int convert_damaged(const char *path)
 				      original.size };
 		for (i = 0; i < 12; i++)
 			copy.data[below(copy.size)] = below(256);
-		image = image_open_memory(copy.data, copy.size, &fault);
+		image = image_open_memory(copy.data, copy.size, &message);
 		free(copy.data);
-		if (image && convert(image, &conversion, &fault)) {
+		if (image && convert(image, &conversion, &message)) {
 			enum sfu_error error;
 
 			copy = encoder_blob(&conversion.encoder);
@@ -36,7 +36,7 @@ static int convert_damaged(const char *path)
 					    &image->layout, &table);
 			free(table);
 			free(copy.data);
-			/* What the converter writes, the module must take. */
+			/* The module must accept what the converter writes. */
 			if (error && error != SFU_ERR_ELF_HEADERS)
 				return -error;
 			converted++;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What must hold for any table and any stack. Seeded, so that a failure recurs. */
+/* Tests on random tables and stacks. The seed is fixed, so a failure recurs. */
 #include "helpers.h"
 
 #define RANDOM_SPAN 3000
@@ -60,30 +60,30 @@ static struct blob random_table(enum sfu_arch arch,
 				struct sfu_rule rules[RANDOM_SPAN])
 {
 	struct encoder encoder = { .arch = arch };
-	struct draft draft = { 0 };
+	struct row_list list = { 0 };
 	struct sfu_rule rule;
 	struct blob bytes;
 	u32 at, i;
 
 	memset(rules, 0, RANDOM_SPAN * sizeof(*rules));
 	for (at = below(9); at + 600 < RANDOM_SPAN;
-	     at += draft.size + below(2) * below(300)) {
+	     at += list.size + below(2) * below(300)) {
 		bool plain = below(3);
 
-		draft_reset(&draft, CODE + at, 1 + below(below(4) ? 40 : 600));
-		for (i = 0; i < draft.size; i++) {
+		row_list_reset(&list, CODE + at, 1 + below(below(4) ? 40 : 600));
+		for (i = 0; i < list.size; i++) {
 			if (!i || !below(12)) {
 				rule = random_rule(arch, plain);
-				draft_add(&draft, i, &rule);
+				row_list_add(&list, i, &rule);
 			}
 			rules[at + i] = rule;
 		}
-		encoder_add(&encoder, &draft);
+		encoder_add(&encoder, &list);
 	}
 	encoder_seal(&encoder);
 	bytes = encoder_blob(&encoder);
 	encoder_release(&encoder);
-	free(draft.rows.items);
+	free(list.rows.items);
 	return bytes;
 }
 
@@ -92,17 +92,17 @@ static enum sfu_arch random_arch(void)
 	return below(2) ? SFU_X86_64 : SFU_ARM64;
 }
 
-static bool flat_equals_in_place(const struct sfu_sframe *sframe,
-				 const struct sfu_table *table, u64 address,
-				 struct sfu_rule *in_place)
+static bool flat_equals_direct(const struct sfu_sframe *sframe,
+			       const struct sfu_table *table, u64 address,
+			       struct sfu_rule *direct)
 {
 	struct sfu_rule flat;
 
-	if (sfu_sframe_find(sframe, address, in_place))
+	if (sfu_sframe_find(sframe, address, direct))
 		return false;
 	sfu_table_find(table, sframe->arch, address, &flat);
-	flat.flags |= in_place->flags & SFU_RULE_SIGNED_RA;
-	return sfu_rule_equal(&flat, in_place);
+	flat.flags |= direct->flags & SFU_RULE_SIGNED_RA;
+	return sfu_rule_equal(&flat, direct);
 }
 
 TEST(decoding_undoes_encoding)
@@ -118,8 +118,8 @@ TEST(decoding_undoes_encoding)
 
 		ASSERT_EQ(SFU_OK, try_table(&bytes, 0, &sframe, &table));
 		for (at = 0; at < RANDOM_SPAN; at++) {
-			ASSERT_TRUE(flat_equals_in_place(&sframe, table,
-							 CODE + at, &found));
+			ASSERT_TRUE(flat_equals_direct(&sframe, table,
+						       CODE + at, &found));
 			ASSERT_TRUE(sfu_rule_equal(&found, &rules[at]))
 			TH_LOG("round %d, offset %d", round, at);
 		}
@@ -151,9 +151,9 @@ TEST(damaged_tables_are_refused_or_consistent)
 		damage(&bytes);
 		accepted += !try_table(&bytes, 0, &sframe, &table);
 		for (i = 0; table && i < 100; i++)
-			ASSERT_TRUE(flat_equals_in_place(
-				&sframe, table, CODE + below(RANDOM_SPAN),
-				&found))
+			ASSERT_TRUE(flat_equals_direct(&sframe, table,
+						       CODE + below(RANDOM_SPAN),
+						       &found))
 		TH_LOG("round %d", round);
 		free(table);
 		free(bytes.data);
@@ -168,7 +168,7 @@ struct counting_env {
 	u64 reads;
 };
 
-/* The table lies at address 0; all else is addresses of code or of the stack. */
+/* The table is at 1 << 40. Other reads give random code or stack addresses. */
 static bool random_memory(struct sfu_env *env, u64 address, void *to, u32 size)
 {
 	struct counting_env *counting = (void *)env;

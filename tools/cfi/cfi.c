@@ -6,7 +6,8 @@
 #include "cfi.h"
 
 #define CACHED_CIES 64
-#define MAX_CIE_SIZE 4096 /* or one huge CIE could be parsed for each FDE */
+/* Bounds the work, since a CIE may be parsed again for each FDE. */
+#define MAX_CIE_SIZE 4096
 
 struct entry {
 	struct cursor body;
@@ -20,7 +21,7 @@ struct reader {
 		u64 offset_plus_one;
 		struct cfi_cie cie;
 	} cache[CACHED_CIES];
-	struct draft draft;
+	struct row_list list;
 };
 
 static struct cursor section_from(const struct cfi_source *source, u64 offset)
@@ -130,7 +131,7 @@ static bool read_fde(struct reader *reader, struct entry *entry)
 {
 	struct cfi_cie *cie = find_cie(reader, entry->cie_offset);
 	struct cursor *body = &entry->body;
-	struct draft *draft = &reader->draft;
+	struct row_list *list = &reader->list;
 	u64 start, size;
 
 	if (!cie)
@@ -141,15 +142,15 @@ static bool read_fde(struct reader *reader, struct entry *entry)
 		cursor_take(body, cursor_uleb(body));
 	if (body->failed || size > U32_MAX)
 		return false;
-	/* What a linker leaves of a function that it has discarded. */
+	/* A linker zeroes the FDE of a function that it has discarded. */
 	if (!size || !start)
 		return true;
-	draft_reset(draft, start, size);
-	draft->signal = cie->signal;
-	draft->key_b = cie->key_b;
-	if (!cfi_execute(cie, *body, reader->source, draft))
+	row_list_reset(list, start, size);
+	list->signal = cie->signal;
+	list->key_b = cie->key_b;
+	if (!cfi_execute(cie, *body, reader->source, list))
 		return false;
-	reader->source->found(reader->source->context, draft);
+	reader->source->found(reader->source->context, list);
 	return true;
 }
 
@@ -167,7 +168,7 @@ u64 cfi_read(const struct cfi_source *source)
 		else if (!source->is_debug_frame)
 			break;
 	}
-	free(reader->draft.rows.items);
+	free(reader->list.rows.items);
 	free(reader);
 	return invalid + section.failed;
 }

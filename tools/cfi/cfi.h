@@ -11,19 +11,23 @@ struct cfi_source {
 	u64 address;
 	enum sfu_arch arch;
 	bool is_debug_frame;
-	/* May change the draft, and exchange its rows for others. */
-	void (*found)(void *context, struct draft *draft);
+	/* Called for each function. May change @list, or take its rows. */
+	void (*found)(void *context, struct row_list *list);
 	void *context;
 };
 
-/* Returns how many entries were invalid, each of which is passed over. */
+/* Skips invalid entries, and returns how many there were. */
 u64 cfi_read(const struct cfi_source *source);
 
-/* The rest is shared by the parts of the reader. */
+/* The rest of this header is private to the files of tools/cfi. */
 
-/* base + 8 * index + offset; then loaded, and the addend added. */
+/*
+ * The value base + 8 * index + offset, then dereferenced if the location says
+ * so, then plus the addend.
+ */
 struct cfi_value {
-	struct sfu_location location; /* SFU_BASE_LOST if it is none such */
+	/* SFU_BASE_LOST if the value has another form. */
+	struct sfu_location location;
 	s32 addend;
 	u8 index;
 	bool indexed;
@@ -31,7 +35,8 @@ struct cfi_value {
 
 struct cfi_state {
 	struct cfi_value cfa;
-	u64 cfa_register, cfa_offset; /* as last given, usable or not */
+	/* As the CFI last set them, even if no rule can express that. */
+	u64 cfa_register, cfa_offset;
 	struct sfu_location ra, fp, sp, rbx;
 	u8 plt_push_end; /* not 0 if the CFA is the x86 PLT's expression */
 	bool ra_undefined, ra_signed;
@@ -45,9 +50,9 @@ struct cfi_cie {
 	struct cfi_state initial;
 };
 
-/* Sets cie->initial if @draft is NULL, and otherwise adds the rows. */
+/* Runs @program. Adds rows to @list, or sets cie->initial if @list is NULL. */
 bool cfi_execute(struct cfi_cie *cie, struct cursor program,
-		 const struct cfi_source *source, struct draft *draft);
+		 const struct cfi_source *source, struct row_list *list);
 
 /* With @from_cfa, the expression starts with the CFA on its stack. */
 struct cfi_value cfi_evaluate(enum sfu_arch arch, struct cursor expression,

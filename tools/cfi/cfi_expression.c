@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Reduces a DWARF expression to the one shape that a rule can hold. */
+/* Reduces a DWARF expression to a struct cfi_value, which a rule can hold. */
 #include <string.h>
 
 #include "cfi.h"
@@ -9,7 +9,7 @@
 /* A term without a base is a constant, or an index and a constant. */
 struct term {
 	u8 base, reg, index;
-	bool indexed, loaded;
+	bool indexed, deref;
 	u64 offset, addend;
 };
 
@@ -54,19 +54,19 @@ static bool add(struct term *sum, struct term other)
 		other = first;
 	}
 	if (other.base != SFU_BASE_SAME ||
-	    (other.indexed && (sum->indexed || sum->loaded)))
+	    (other.indexed && (sum->indexed || sum->deref)))
 		return false;
 	if (other.indexed) {
 		sum->indexed = true;
 		sum->index = other.index;
 	}
-	*(sum->loaded ? &sum->addend : &sum->offset) += other.offset;
+	*(sum->deref ? &sum->addend : &sum->offset) += other.offset;
 	return true;
 }
 
 static bool make_index(struct term *term)
 {
-	if (term->base != SFU_BASE_REGISTER || term->indexed || term->loaded)
+	if (term->base != SFU_BASE_REGISTER || term->indexed || term->deref)
 		return false;
 	*term = (struct term){ .indexed = true,
 			       .index = term->reg,
@@ -92,13 +92,13 @@ static bool combine(struct machine *machine, u8 operation)
 	       make_index(left);
 }
 
-static bool load(struct machine *machine)
+static bool dereference(struct machine *machine)
 {
 	struct term *top = machine->stack + machine->depth;
 
-	if (!machine->depth || (--top)->base == SFU_BASE_SAME || top->loaded)
+	if (!machine->depth || (--top)->base == SFU_BASE_SAME || top->deref)
 		return false;
-	top->loaded = true;
+	top->deref = true;
 	return true;
 }
 
@@ -143,7 +143,7 @@ static bool operate(struct machine *machine, enum sfu_arch arch,
 	case DW_OP_shl:
 		return combine(machine, operation);
 	case DW_OP_deref:
-		return load(machine);
+		return dereference(machine);
 	default:
 		return false;
 	}
@@ -168,14 +168,18 @@ struct cfi_value cfi_evaluate(enum sfu_arch arch, struct cursor expression,
 	    top->addend != (u64)(s32)top->addend)
 		return lost;
 	return (struct cfi_value){
-		.location = { top->offset, top->base, top->reg, top->loaded, 0 },
+		.location = { top->offset, top->base, top->reg, top->deref, 0 },
 		.addend = top->addend,
 		.index = top->index,
 		.indexed = top->indexed,
 	};
 }
 
-/* rsp + 8, and 8 more from some byte of each 16-byte entry on: which byte? */
+/*
+ * Matches the x86 PLT's CFA expression: rsp + 8, plus 8 more once the 16-byte
+ * entry has pushed its index. Returns the offset in the entry at which that
+ * push ends, or 0 for any other expression.
+ */
 u8 cfi_match_plt(struct cursor expression)
 {
 	static const u8 head[] = { DW_OP_breg7, 8,	     DW_OP_breg16,

@@ -16,7 +16,7 @@ struct machine {
 	const struct cfi_cie *cie;
 	const struct cfi_source *source;
 	struct cursor code;
-	struct draft *draft;
+	struct row_list *list;
 	u64 offset; /* in the function */
 	bool changed; /* since the last row */
 	struct cfi_state state;
@@ -24,7 +24,7 @@ struct machine {
 	struct cfi_state remembered[MAX_REMEMBERED];
 };
 
-/* What is relative to the old CFA, once the CFA has become something else. */
+/* Rewrites a location that is relative to @cfa in terms of @cfa's register. */
 static struct sfu_location rebase(struct sfu_location location,
 				  const struct cfi_value *cfa)
 {
@@ -38,7 +38,10 @@ static struct sfu_location rebase(struct sfu_location location,
 				      cfa->location.reg, location.deref, 0 };
 }
 
-/* longjmp() and its kin give sp a rule, which is what we mean by the CFA. */
+/*
+ * Functions like longjmp() have a rule for sp. Our CFA is the caller's sp, so
+ * that rule replaces the CFI's own CFA.
+ */
 static void use_sp_rule(struct cfi_state *state)
 {
 	state->ra = rebase(state->ra, &state->cfa);
@@ -89,7 +92,7 @@ static __always_inline void make_rule(const struct cfi_cie *cie,
 		*rule = (struct sfu_rule){ .kind = SFU_RULE_NONE };
 }
 
-/* The entries become a function of their own, whose rows repeat. */
+/* Reports the PLT's entries as a separate function, whose rows repeat. */
 static void add_plt_entries(struct machine *m, u32 end)
 {
 	const struct sfu_rule none = { .kind = SFU_RULE_NONE };
@@ -97,15 +100,15 @@ static void add_plt_entries(struct machine *m, u32 end)
 		{ 0, sfu_plain_rule(SFU_X86_64, 0) },
 		{ m->state.plt_push_end, sfu_plain_rule(SFU_X86_64, 8) },
 	};
-	struct draft entries = { .start = m->draft->start + m->offset,
-				 .size = end - m->offset,
-				 .repeat = PLT_ENTRY_SIZE };
+	struct row_list entries = { .start = m->list->start + m->offset,
+				    .size = end - m->offset,
+				    .repeat = PLT_ENTRY_SIZE };
 
-	draft_add(m->draft, m->offset, &none);
+	row_list_add(m->list, m->offset, &none);
 	if (entries.start % PLT_ENTRY_SIZE)
 		return;
-	draft_add(&entries, rows[0].start, &rows[0].rule);
-	draft_add(&entries, rows[1].start, &rows[1].rule);
+	row_list_add(&entries, rows[0].start, &rows[0].rule);
+	row_list_add(&entries, rows[1].start, &rows[1].rule);
 	m->source->found(m->source->context, &entries);
 	free(entries.rows.items);
 }
@@ -126,18 +129,18 @@ static __always_inline void add_row(struct machine *m, u32 end)
 		use_sp_rule(&rebased);
 		state = &rebased;
 	}
-	make_rule(m->cie, state, draft_begin_row(m->draft, m->offset));
-	draft_end_row(m->draft);
+	make_rule(m->cie, state, row_list_begin_row(m->list, m->offset));
+	row_list_end_row(m->list);
 	m->changed = false;
 }
 
 static void advance_to(struct machine *m, u64 offset)
 {
-	if (!m->draft || offset < m->offset) {
+	if (!m->list || offset < m->offset) {
 		cursor_fail(&m->code);
 		return;
 	}
-	offset = sfu_min(offset, m->draft->size);
+	offset = sfu_min(offset, m->list->size);
 	if (m->changed && offset > m->offset)
 		add_row(m, offset);
 	m->offset = offset;
@@ -176,14 +179,14 @@ static __always_inline void set_register(struct machine *m, u64 reg,
 }
 
 static __always_inline void set_offset(struct machine *m, u64 reg, u64 factored,
-				       bool load)
+				       bool deref)
 {
 	s64 offset = factored * m->cie->data_alignment;
 
 	set_register(m, reg,
 		     offset == (s32)offset ?
 			     (struct sfu_location){ offset, SFU_BASE_CFA, 0,
-						    load, 0 } :
+						    deref, 0 } :
 			     lost);
 }
 
@@ -321,7 +324,7 @@ static __always_inline void execute(struct machine *m)
 		break;
 	case DW_CFA_set_loc:
 		advance_to(m, cursor_pointer(code, m->cie->pointer_encoding) -
-				      (m->draft ? m->draft->start : 0));
+				      (m->list ? m->list->start : 0));
 		break;
 	case DW_CFA_def_cfa_offset:
 		set_cfa(m, m->state.cfa_register, cursor_uleb(code));
@@ -357,18 +360,18 @@ static __always_inline void execute(struct machine *m)
 }
 
 bool cfi_execute(struct cfi_cie *cie, struct cursor program,
-		 const struct cfi_source *source, struct draft *draft)
+		 const struct cfi_source *source, struct row_list *list)
 {
 	struct machine m; /* too large to clear for each function */
 
 	m.cie = cie;
 	m.source = source;
 	m.code = program;
-	m.draft = draft;
+	m.list = list;
 	m.offset = 0;
 	m.changed = true;
 	m.nr_remembered = 0;
-	if (!draft) {
+	if (!list) {
 		cie->initial.cfa.location = lost;
 		cie->initial.cfa_register = U64_MAX;
 	}
@@ -378,8 +381,8 @@ bool cfi_execute(struct cfi_cie *cie, struct cursor program,
 		execute(&m);
 	if (m.code.failed)
 		return false;
-	if (draft)
-		advance_to(&m, draft->size);
+	if (list)
+		advance_to(&m, list->size);
 	else
 		cie->initial = m.state;
 	return true;

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Reads DWARF's numbers. Past the end it yields zeros and stays failed. */
+/*
+ * Reads DWARF's numbers. A read past the end returns 0 and sets cursor->failed.
+ */
 #ifndef _CFI_CURSOR_H
 #define _CFI_CURSOR_H
 

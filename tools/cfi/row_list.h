@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* A function's rows on their way from some source to the encoder. */
+/* One function's rows, as a source produces them and the encoder takes them. */
 #ifndef _CFI_ROW_LIST_H
 #define _CFI_ROW_LIST_H
 
 #include "common/vector.h"
 
-struct draft {
+struct row_list {
 	u64 start;
 	u32 size;
 	u8 repeat;
@@ -13,55 +13,59 @@ struct draft {
 	VECTOR(struct sfu_row) rows; /* in order; SFU_RULE_NONE leaves a hole */
 };
 
-static inline void draft_reset(struct draft *draft, u64 start, u32 size)
+static inline void row_list_reset(struct row_list *list, u64 start, u32 size)
 {
-	draft->start = start;
-	draft->size = size;
-	draft->repeat = 0;
-	draft->signal = false;
-	draft->key_b = false;
-	draft->rows.count = 0;
+	list->start = start;
+	list->size = size;
+	list->repeat = 0;
+	list->signal = false;
+	list->key_b = false;
+	list->rows.count = 0;
 }
 
 /*
- * Rows come in order. A later one overrides one at the same offset. Returns the
- * rule to be filled in, before draft_end_row().
+ * Starts a row, and returns its rule for the caller to fill in before
+ * row_list_end_row(). Rows must be added in order. A row replaces an earlier
+ * one at the same offset.
  */
-static __always_inline struct sfu_rule *draft_begin_row(struct draft *draft,
-							u32 start)
+static __always_inline struct sfu_rule *row_list_begin_row(struct row_list *list,
+							   u32 start)
 {
-	size_t count = draft->rows.count;
+	size_t count = list->rows.count;
 
-	if (count && draft->rows.items[count - 1].start == start)
-		draft->rows.count = --count;
-	vector_reserve(&draft->rows, 1);
-	draft->rows.items[count].start = start;
-	return &draft->rows.items[count].rule;
+	if (count && list->rows.items[count - 1].start == start)
+		list->rows.count = --count;
+	vector_reserve(&list->rows, 1);
+	list->rows.items[count].start = start;
+	return &list->rows.items[count].rule;
 }
 
-static __always_inline void draft_end_row(struct draft *draft)
+static __always_inline void row_list_end_row(struct row_list *list)
 {
-	const struct sfu_row *row = &draft->rows.items[draft->rows.count];
+	const struct sfu_row *row = &list->rows.items[list->rows.count];
 
-	/* The offset settles it for most, without waiting for the other stores. */
-	if (!draft->rows.count ||
+	/*
+	 * Keep the row only if its rule differs from the one before. Comparing
+	 * the CFA's offset first is faster, and decides most cases.
+	 */
+	if (!list->rows.count ||
 	    row->rule.cfa.offset != row[-1].rule.cfa.offset ||
 	    !sfu_rule_equal(&row->rule, &row[-1].rule))
-		draft->rows.count++;
+		list->rows.count++;
 }
 
-static __always_inline void draft_add(struct draft *draft, u32 start,
-				      const struct sfu_rule *rule)
+static __always_inline void row_list_add(struct row_list *list, u32 start,
+					 const struct sfu_rule *rule)
 {
-	*draft_begin_row(draft, start) = *rule;
-	draft_end_row(draft);
+	*row_list_begin_row(list, start) = *rule;
+	row_list_end_row(list);
 }
 
-static inline u32 draft_row_end(const struct draft *draft, size_t index)
+static inline u32 row_list_row_end(const struct row_list *list, size_t index)
 {
-	return index + 1 < draft->rows.count ?
-		       draft->rows.items[index + 1].start :
-		       draft->size;
+	return index + 1 < list->rows.count ?
+		       list->rows.items[index + 1].start :
+		       list->size;
 }
 
 #endif /* _CFI_ROW_LIST_H */

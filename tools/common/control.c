@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Opens the module's control device, with advice for each way that can fail. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -14,17 +15,17 @@ int control_open(void)
 	if (fd >= 0)
 		return fd;
 	if (error == EACCES || error == EPERM)
-		complain(SFU_CONTROL_PATH,
-			 "permission denied; run this as root");
+		log_error(SFU_CONTROL_PATH,
+			  "permission denied; run this as root");
 	else if (access("/sys/module/" SFU_CONTROL_NAME, F_OK))
-		complain(
+		log_error(
 			NULL,
 			"the module is not loaded; run 'modprobe sframe_unwind'");
 	else if (error == ENOENT)
-		complain(
+		log_error(
 			SFU_CONTROL_PATH,
 			"missing, though the module is loaded; run this outside the container");
 	else
-		complain(SFU_CONTROL_PATH, "%s", strerror(error));
+		log_error(SFU_CONTROL_PATH, "%s", strerror(error));
 	return -1;
 }

@@ -9,7 +9,9 @@
 
 #include "util.h"
 
-/* Says what is wrong and what to do about it, and returns -1, if it fails. */
+/*
+ * Returns a descriptor. On failure, logs the cause and its fix, and returns -1.
+ */
 int control_open(void);
 
 static inline struct sfu_table_data control_table(const struct blob *sframe,

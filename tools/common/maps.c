@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Reads /proc/PID/maps, and another process's memory. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

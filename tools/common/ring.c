@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Opens a perf event, and reads records from its ring buffer. */
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>

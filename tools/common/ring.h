@@ -21,7 +21,7 @@ struct ring_record {
 	u64 time, nr, ips[8188];
 };
 
-/* Period 1, and only user frames; the caller may change either. */
+/* Samples every event, with user frames only. The caller may change either. */
 struct perf_event_attr ring_software_event(u64 config);
 
 /* Sets errno when it fails. */

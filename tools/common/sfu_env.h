@@ -13,7 +13,7 @@ struct sfu_env {
 	enum sfu_arch arch;
 	u64 registers[SFU_MAX_REGISTERS];
 
-	/* Memory that is at hand. The rest is behind @copy, if that is set. */
+	/* Memory that can be read directly. Other reads go to @copy, if set. */
 	const u8 *window;
 	u64 window_start, window_size;
 	bool (*copy)(struct sfu_env *env, u64 address, void *to, u32 size);

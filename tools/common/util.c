@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Memory, file and message helpers for all the tools. */
 #include <argp.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -10,19 +11,19 @@
 
 #include "util.h"
 
-bool fail(struct fault *fault, const char *format, ...)
+bool fail(struct error_message *message, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(fault->text, sizeof(fault->text), format, arguments);
+	vsnprintf(message->text, sizeof(message->text), format, arguments);
 	va_end(arguments);
 	return false;
 }
 
-bool fail_errno(struct fault *fault)
+bool fail_errno(struct error_message *message)
 {
-	return fail(fault, "%s", strerror(errno));
+	return fail(message, "%s", strerror(errno));
 }
 
 static void *or_exit(void *memory)
@@ -74,7 +75,7 @@ char *format_text(const char *format, ...)
 	return or_exit(length < 0 ? NULL : text);
 }
 
-/* The length of the harmless character at @text, or 0. */
+/* The length of the UTF-8 character at @text, or 0 if it is unsafe to print. */
 static int harmless_length(const u8 *text)
 {
 	static const u32 smallest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
@@ -115,7 +116,7 @@ char *printable(const char *text)
 	return result;
 }
 
-void complain(const char *subject, const char *format, ...)
+void log_error(const char *subject, const char *format, ...)
 {
 	char *name = printable(subject ?: ""), message[512];
 	va_list arguments;
@@ -189,50 +190,51 @@ bool read_number(const char *path, long *number)
 	return done;
 }
 
-int open_regular(int directory, const char *path, struct fault *fault)
+int open_regular(int directory, const char *path, struct error_message *message)
 {
 	int fd = openat(directory, path,
 			O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	struct stat status;
 
 	if (fd < 0) {
-		fail_errno(fault);
+		fail_errno(message);
 		return -1;
 	}
 	if (fstat(fd, &status))
-		fail_errno(fault);
+		fail_errno(message);
 	else if (!S_ISREG(status.st_mode))
-		fail(fault, S_ISDIR(status.st_mode) ?
-				    "a directory, not a file" :
-				    "not a regular file");
+		fail(message, S_ISDIR(status.st_mode) ?
+				      "a directory, not a file" :
+				      "not a regular file");
 	else
 		return fd;
 	close(fd);
 	return -1;
 }
 
-bool read_whole(int fd, size_t limit, struct blob *blob, struct fault *fault)
+bool read_whole(int fd, size_t limit, struct blob *blob,
+		struct error_message *message)
 {
 	struct stat status;
 
 	*blob = (struct blob){ NULL };
 	if (fstat(fd, &status))
-		return fail_errno(fault);
+		return fail_errno(message);
 	if ((u64)status.st_size > limit)
-		return fail(fault, "larger than the limit of %zu MiB",
+		return fail(message, "larger than the limit of %zu MiB",
 			    limit >> 20);
 	blob->size = status.st_size;
 	blob->data = reallocate(NULL, blob->size, 1);
 	if (read_at(fd, blob->data, blob->size, 0))
 		return true;
-	fail_errno(fault);
+	fail_errno(message);
 	free(blob->data);
 	blob->data = NULL;
 	return false;
 }
 
 bool replacement_begin(struct replacement *file, const char *path, mode_t mode,
-		       struct fault *fault)
+		       struct error_message *message)
 {
 	mode_t mask = umask(0);
 	struct stat status;
@@ -242,25 +244,25 @@ bool replacement_begin(struct replacement *file, const char *path, mode_t mode,
 	/* A device or a pipe must be written to, not replaced. */
 	if (!stat(path, &status) && !S_ISREG(status.st_mode)) {
 		file->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-		return file->fd >= 0 || fail_errno(fault);
+		return file->fd >= 0 || fail_errno(message);
 	}
 	file->path = realpath(path, NULL) ?: format_text("%s", path);
 	file->temporary = format_text("%s.XXXXXX", file->path);
 	file->fd = mkostemp(file->temporary, O_CLOEXEC);
 	if (file->fd >= 0 && !fchmod(file->fd, mode & ~mask))
 		return true;
-	return replacement_end(file, false, fault);
+	return replacement_end(file, false, message);
 }
 
 bool replacement_end(struct replacement *file, bool complete,
-		     struct fault *fault)
+		     struct error_message *message)
 {
 	if (!complete)
-		fail_errno(fault);
+		fail_errno(message);
 	if (file->fd >= 0 && close(file->fd) && complete)
-		complete = fail_errno(fault);
+		complete = fail_errno(message);
 	if (complete && file->temporary && rename(file->temporary, file->path))
-		complete = fail_errno(fault);
+		complete = fail_errno(message);
 	if (!complete && file->temporary && file->fd >= 0)
 		unlink(file->temporary);
 	free(file->temporary);

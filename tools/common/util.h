@@ -12,18 +12,24 @@
 #include "vector.h"
 
 /* Why something failed, without the name of the file. */
-struct fault {
+struct error_message {
 	char text[256];
 };
 
-/* Both return false, so that a caller can return their result. */
-__printf(2, 3) bool fail(struct fault *fault, const char *format, ...);
-bool fail_errno(struct fault *fault);
+/* These set @message and return false, so a caller can "return fail(...)". */
+__printf(2, 3) bool fail(struct error_message *message, const char *format, ...);
+bool fail_errno(struct error_message *message);
 
-/* "program: subject: message" on standard error. @subject may be any bytes. */
-__printf(2, 3) void complain(const char *subject, const char *format, ...);
+/*
+ * Prints "program: subject: message" on standard error. @subject may be NULL,
+ * and is escaped.
+ */
+__printf(2, 3) void log_error(const char *subject, const char *format, ...);
 
-/* Valid UTF-8 without control characters; the rest becomes \xNN. To be freed. */
+/*
+ * Returns a copy of @text with control characters and invalid UTF-8 written as
+ * \xNN. The caller frees it.
+ */
 char *printable(const char *text);
 
 /* Like allocate(), this exits if memory runs out. */
@@ -40,20 +46,24 @@ enum sfu_error build_table(const struct blob *bytes, u64 address,
 bool read_at(int fd, void *to, size_t size, u64 offset);
 bool write_all(int fd, const void *from, size_t size);
 
-/* Exits with a message on usage, unless @text is from @least to @most. */
 struct argp_state;
+/* Exits with a usage error unless @text is a number from @least to @most. */
 u64 parse_number(struct argp_state *state, const char *what, const char *text,
 		 unsigned long least, unsigned long most);
 
-/* So that no file of ours takes the place of one that was closed. */
+/*
+ * Opens /dev/null on any closed standard descriptor, so that a file opened
+ * later does not receive our messages.
+ */
 void occupy_standard_streams(void);
 
-/* For files in /proc and /sys. */
+/* Reads a file that holds one number, as those in /proc and /sys do. */
 bool read_number(const char *path, long *number);
 
 /* Refuses what is not a regular file, without blocking on a FIFO. */
-int open_regular(int directory, const char *path, struct fault *fault);
-bool read_whole(int fd, size_t limit, struct blob *blob, struct fault *fault);
+int open_regular(int directory, const char *path, struct error_message *message);
+bool read_whole(int fd, size_t limit, struct blob *blob,
+		struct error_message *message);
 
 /* A file that takes the place of @path only once it is complete. */
 struct replacement {
@@ -62,9 +72,12 @@ struct replacement {
 };
 
 bool replacement_begin(struct replacement *file, const char *path, mode_t mode,
-		       struct fault *fault);
-/* Discards the file unless @complete. Otherwise errno must say why not. */
+		       struct error_message *message);
+/*
+ * Renames the file into place if @complete. If not, discards it and reports
+ * errno, which the caller must have set.
+ */
 bool replacement_end(struct replacement *file, bool complete,
-		     struct fault *fault);
+		     struct error_message *message);
 
 #endif /* _COMMON_UTIL_H */

@@ -5,7 +5,10 @@
 
 #include <sfu/sframe.h>
 
-/* If memory runs out, these do not return. The first one zeroes. */
+/*
+ * These never return NULL: a tool exits, and the library leaves through
+ * catch_oom(). allocate() zeroes the memory.
+ */
 void *allocate(size_t size);
 void *reallocate(void *memory, size_t count, size_t size);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Runs each source of rules over a file, most trusted first. */
 #include <stdlib.h>
 
 #include "cfi/cfi.h"
@@ -13,10 +14,11 @@ struct converter {
 	struct conversion *conversion;
 	struct encoder *encoder;
 	VECTOR(struct sfu_segment) code;
-	struct flow *flow;
+	struct analysis *analysis;
 	bool is_go;
-	bool reading_go; /* the Go linker's own CFI */
-	struct draft held; /* until the function after it is known */
+	bool reading_go; /* the CFI being read is the Go linker's */
+	/* The last function, kept for fix_up_pair() until the next is read. */
+	struct row_list previous;
 };
 
 const char *convert_source_name(enum convert_source source)
@@ -29,28 +31,28 @@ const char *convert_source_name(enum convert_source source)
 
 static void flush(struct converter *c)
 {
-	encoder_add(c->encoder, &c->held);
-	c->held.rows.count = 0;
+	encoder_add(c->encoder, &c->previous);
+	c->previous.rows.count = 0;
 }
 
-static void take_cfi(void *context, struct draft *draft)
+static void take_cfi(void *context, struct row_list *list)
 {
 	struct converter *c = context;
-	struct draft spare;
+	struct row_list spare;
 
-	if (!image_is_code(c->image, draft->start, draft->size))
+	if (!image_is_code(c->image, list->start, list->size))
 		return;
 	if (c->reading_go) {
-		mend_go_function(c->image, draft);
+		fix_up_go_function(c->image, list);
 	} else if (!c->conversion->as_written) {
-		mend_function(c->image, draft);
-		if (c->held.rows.count)
-			mend_pair(c->image, &c->held, draft);
+		fix_up_function(c->image, list);
+		if (c->previous.rows.count)
+			fix_up_pair(c->image, &c->previous, list);
 	}
 	flush(c);
-	spare = c->held;
-	c->held = *draft;
-	*draft = spare;
+	spare = c->previous;
+	c->previous = *list;
+	*list = spare;
 }
 
 static void read_cfi(struct converter *c, bool is_debug_frame)
@@ -78,21 +80,21 @@ static void copy_function(struct converter *c, const struct sfu_sframe *sframe,
 	struct sfu_row_reader reader = sfu_rows_of(sframe, function);
 	struct sfu_row row;
 
-	draft_reset(&c->held, function->start, function->size);
-	c->held.repeat = function->repeat;
-	c->held.signal = function->signal;
-	c->held.key_b = function->key_b;
+	row_list_reset(&c->previous, function->start, function->size);
+	c->previous.repeat = function->repeat;
+	c->previous.signal = function->signal;
+	c->previous.key_b = function->key_b;
 	while (sfu_row_next(&reader, &row)) {
 		row.rule.flags &= ~SFU_RULE_INTERRUPTED;
 		if (row.start <
 		    sfu_min(function->repeat ?: U32_MAX, function->size))
-			draft_add(&c->held, row.start, &row.rule);
+			row_list_add(&c->previous, row.start, &row.rule);
 	}
 	flush(c);
 }
 
-/* All or nothing, by the same test that the module applies. */
-static void read_native(struct converter *c)
+/* Copies the file's own .sframe, but only if all of it passes validation. */
+static void read_own_sframe(struct converter *c)
 {
 	struct sfu_function function;
 	struct sfu_sframe sframe;
@@ -101,7 +103,7 @@ static void read_native(struct converter *c)
 	struct sfu_table *table;
 	u32 i;
 
-	if (!image_load_sframe(c->image, &section))
+	if (!image_read_sframe(c->image, &section))
 		return;
 	source = blob_source(&section.bytes);
 	if (!build_table(&section.bytes, section.address, c->image->arch,
@@ -151,17 +153,17 @@ static void search_for_stubs(struct converter *c, u64 start, u64 end)
 
 static void search_for_functions(struct converter *c, u64 start, u64 end)
 {
-	flow_search(c->flow, start, end);
+	analysis_search(c->analysis, start, end);
 }
 
-/* Go code is left to the frame pointer; see mend_go_function(). */
+/* Go code is mostly unwound by frame pointer; see fix_up_go_function(). */
 static void analyse_code(struct converter *c)
 {
-	c->flow = flow_create(c->image, c->encoder);
-	entries_find(c->image, !c->is_go, c->flow);
+	c->analysis = analysis_create(c->image, c->encoder);
+	entries_find(c->image, !c->is_go, c->analysis);
 	if (!c->is_go)
 		search_gaps(c, search_for_functions);
-	flow_finish(c->flow);
+	analysis_finish(c->analysis);
 }
 
 static void read_source(struct converter *c, enum convert_source source)
@@ -171,7 +173,7 @@ static void read_source(struct converter *c, enum convert_source source)
 	else if (source == CONVERT_STUBS)
 		search_gaps(c, search_for_stubs);
 	else if (source == CONVERT_SFRAME)
-		read_native(c);
+		read_own_sframe(c);
 	else
 		analyse_code(c);
 	c->conversion->functions[source] = encoder_seal(c->encoder);
@@ -219,22 +221,22 @@ static bool is_truncated(struct image *image)
 	return false;
 }
 
-bool convert_has_code(struct image *image, struct fault *fault)
+bool convert_has_code(struct image *image, struct error_message *message)
 {
 	GElf_Shdr text;
 
 	if (is_truncated(image))
-		return fail(fault, "a truncated ELF file");
+		return fail(message, "a truncated ELF file");
 	/* A separate debug file keeps the headers of code that it does not hold. */
 	if (!image->layout.nr_code ||
 	    (image_find_section(image, ".text", &text) &&
 	     text.sh_type == SHT_NOBITS))
-		return fail(fault, "the file holds no code");
+		return fail(message, "the file holds no code");
 	return true;
 }
 
 bool convert(struct image *image, struct conversion *conversion,
-	     struct fault *fault)
+	     struct error_message *message)
 {
 	struct converter c = { .image = image,
 			       .conversion = conversion,
@@ -244,38 +246,40 @@ bool convert(struct image *image, struct conversion *conversion,
 
 	conversion->encoder = (struct encoder){ .arch = image->arch,
 						.strict = conversion->strict };
-	if (!convert_has_code(image, fault))
+	if (!convert_has_code(image, message))
 		return false;
 	list_code(&c);
 	c.is_go = image_find_section(image, ".go.buildinfo", &header);
 	for (i = 0; i < nr_sources; i++)
 		read_source(&c, i);
 	encoder_finish(c.encoder);
-	free(c.held.rows.items);
+	free(c.previous.rows.items);
 	free(c.code.items);
 
 	if (encoder_size(c.encoder) > SFU_MAX_SFRAME_SIZE)
-		return fail(fault, "its table would exceed the limit of %u MiB",
+		return fail(message,
+			    "its table would exceed the limit of %u MiB",
 			    SFU_MAX_SFRAME_SIZE >> 20);
 	if (!c.encoder->index.count)
-		return fail(fault, "no unwind information%s",
+		return fail(message, "no unwind information%s",
 			    conversion->invalid_entries ? " that is valid" : "");
 	return true;
 }
 
-struct sfu_table *convert_to_table(struct image *image, struct fault *fault)
+struct sfu_table *convert_to_table(struct image *image,
+				   struct error_message *message)
 {
 	struct conversion conversion = { .strict = false };
 	struct sfu_table *table = NULL;
 	enum sfu_error error;
 	struct blob bytes;
 
-	if (convert(image, &conversion, fault)) {
+	if (convert(image, &conversion, message)) {
 		bytes = encoder_blob(&conversion.encoder);
 		error = build_table(&bytes, 0, image->arch, &image->layout,
 				    &table);
 		if (error)
-			fail(fault, "%s", sfu_error_text(error));
+			fail(message, "%s", sfu_error_text(error));
 		free(bytes.data);
 	}
 	encoder_release(&conversion.encoder);

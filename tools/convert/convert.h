@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Makes one table for an ELF file, from all that it has. */
+/*
+ * Makes one table for an ELF file, from all the unwind information that it has.
+ */
 #ifndef _CONVERT_CONVERT_H
 #define _CONVERT_CONVERT_H
 
 #include "elf/image.h"
 #include "sframe/encoder.h"
 
-/* Changes whenever a file could get another table than before. */
+/* Raise this whenever the output may change. It invalidates cached tables. */
 #define CONVERTER_REVISION 1
 
 /* In order of trust: each fills only the gaps that those before it leave. */
@@ -20,8 +22,8 @@ enum convert_source {
 };
 
 struct conversion {
-	bool strict; /* pure V3 */
-	bool as_written; /* just what .eh_frame says, faults and all */
+	bool strict; /* write pure V3, without our extension */
+	bool as_written; /* use only .eh_frame, with no fix-ups */
 
 	struct encoder encoder; /* for the caller to release, even on failure */
 	u64 functions[CONVERT_NR_SOURCES];
@@ -29,11 +31,12 @@ struct conversion {
 	u64 code_bytes;
 };
 
-bool convert_has_code(struct image *image, struct fault *fault);
+bool convert_has_code(struct image *image, struct error_message *message);
 bool convert(struct image *image, struct conversion *conversion,
-	     struct fault *fault);
-/* The flat table that the module would make of that. To be freed. */
-struct sfu_table *convert_to_table(struct image *image, struct fault *fault);
+	     struct error_message *message);
+/* Converts @image and builds the flat table. The caller frees it. */
+struct sfu_table *convert_to_table(struct image *image,
+				   struct error_message *message);
 const char *convert_source_name(enum convert_source source);
 
 #endif /* _CONVERT_CONVERT_H */

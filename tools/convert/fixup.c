@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* One fix-up for each known bug in the CFI of compilers and C libraries. */
 #include <string.h>
 
 #include "convert/analysis/decode.h"
@@ -9,24 +10,24 @@
 #define MAX_PRELUDE 16
 #define MAX_PADDING 64
 
-/* Makes a row start at @start, within the draft, and returns its index. */
-static size_t draft_split(struct draft *draft, u32 start)
+/* Makes a row start at offset @start of the function, and returns its index. */
+static size_t split_row(struct row_list *list, u32 start)
 {
-	size_t index = draft->rows.count - 1;
+	size_t index = list->rows.count - 1;
 	struct sfu_row *row;
 
-	while (index && draft->rows.items[index].start > start)
+	while (index && list->rows.items[index].start > start)
 		index--;
-	if (draft->rows.items[index].start >= start)
+	if (list->rows.items[index].start >= start)
 		return index;
-	vector_reserve(&draft->rows, 1);
-	row = draft->rows.items + index;
-	memmove(row + 1, row, (draft->rows.count++ - index) * sizeof(*row));
+	vector_reserve(&list->rows, 1);
+	row = list->rows.items + index;
+	memmove(row + 1, row, (list->rows.count++ - index) * sizeof(*row));
 	row[1].start = start;
 	return index + 1;
 }
 
-static bool loads_via_rbp(const struct sfu_location *location)
+static bool is_saved_via_rbp(const struct sfu_location *location)
 {
 	return location->base == SFU_BASE_REGISTER && location->deref &&
 	       location->reg == SFU_X86_RBP;
@@ -37,28 +38,28 @@ static bool loads_via_rbp(const struct sfu_location *location)
  * rbp and then does "lea -n(%reg), %rsp", but the CFI goes on saying that the
  * caller's rbp is at (%rbp).
  */
-static void mend_drap_epilogue(struct image *image, struct draft *draft)
+static void fix_up_drap_epilogue(struct image *image, struct row_list *list)
 {
 	const struct sfu_location same = { .base = SFU_BASE_SAME };
 	size_t i;
 
-	for (i = 1; i < draft->rows.count; i++) {
-		struct sfu_row *row = &draft->rows.items[i];
+	for (i = 1; i < list->rows.count; i++) {
+		struct sfu_row *row = &list->rows.items[i];
 		u32 size = 4, start = row->start;
 		const u8 *code;
 
-		if (!loads_via_rbp(&row->rule.fp) ||
+		if (!is_saved_via_rbp(&row->rule.fp) ||
 		    !sfu_is_register(&row->rule.cfa, SFU_X86_RSP))
 			continue;
 		row->rule.fp = same;
 		if (start - row[-1].start < size ||
-		    !loads_via_rbp(&row[-1].rule.fp))
+		    !is_saved_via_rbp(&row[-1].rule.fp))
 			continue;
-		code = image_peek(image, draft->start + start - size, &size);
+		code = image_peek(image, list->start + start - size, &size);
 		if (code && size == 4 && (code[0] & 0xfe) == 0x48 &&
 		    code[1] == 0x8d && (code[2] & 0xf8) == 0x60) {
-			i = draft_split(draft, start - size);
-			draft->rows.items[i].rule.fp = same;
+			i = split_row(list, start - size);
+			list->rows.items[i].rule.fp = same;
 		}
 	}
 }
@@ -74,16 +75,16 @@ static bool is_above_cfa(const struct sfu_rule *rule)
  * pair that the PLT has pushed. No other function starts with its return
  * address above the CFA.
  */
-static void mend_lazy_resolver(struct draft *draft)
+static void fix_up_lazy_resolver(struct row_list *list)
 {
-	const struct sfu_row *rows = draft->rows.items;
+	const struct sfu_row *rows = list->rows.items;
 	struct sfu_row *row;
 
 	if (!is_above_cfa(&rows[0].rule) &&
-	    !(draft->rows.count > 1 && rows[1].start == 4 &&
+	    !(list->rows.count > 1 && rows[1].start == 4 &&
 	      is_above_cfa(&rows[1].rule)))
 		return;
-	vector_for_each(row, &draft->rows) {
+	vector_for_each(row, &list->rows) {
 		struct sfu_rule *rule = &row->rule;
 
 		if (rule->kind != SFU_RULE_FRAME)
@@ -100,45 +101,46 @@ static void mend_lazy_resolver(struct draft *draft)
 }
 
 /*
- * glibc's AArch64 _Fork() parks x30 in a register around a helper's call, and
- * says that the return address is there, though x30 no longer held it. A return
- * address that is in the same slot before and after has never left it.
+ * glibc's AArch64 _Fork() copies x30 to another register around a helper's
+ * call. Its CFI says that the return address is in that register, although x30
+ * no longer held it. If the rows before and after name the same stack slot, use
+ * that slot.
  */
-static void mend_parked_lr(struct draft *draft)
+static void fix_up_copied_lr(struct row_list *list)
 {
 	size_t i;
 
-	for (i = 1; i + 1 < draft->rows.count; i++) {
-		struct sfu_row *row = &draft->rows.items[i];
-		struct sfu_rule mended = row->rule;
+	for (i = 1; i + 1 < list->rows.count; i++) {
+		struct sfu_row *row = &list->rows.items[i];
+		struct sfu_rule fixed = row->rule;
 
-		mended.ra = row[-1].rule.ra;
+		fixed.ra = row[-1].rule.ra;
 		if (row->rule.ra.base == SFU_BASE_REGISTER &&
-		    sfu_is_saved(&mended.ra) &&
-		    sfu_rule_equal(&mended, &row[-1].rule) &&
-		    sfu_rule_equal(&mended, &row[1].rule))
-			row->rule = mended;
+		    sfu_is_saved(&fixed.ra) &&
+		    sfu_rule_equal(&fixed, &row[-1].rule) &&
+		    sfu_rule_equal(&fixed, &row[1].rule))
+			row->rule = fixed;
 	}
 }
 
-/* glibc's AArch64 roots say that they are such only after their landing pad. */
-static void mend_late_root(struct draft *draft)
+/* glibc's AArch64 outermost functions are marked so only after their BTI. */
+static void fix_up_late_outermost(struct row_list *list)
 {
-	struct sfu_row *rows = draft->rows.items;
+	struct sfu_row *rows = list->rows.items;
 
-	if (draft->rows.count > 1 && rows[1].start == 4 &&
+	if (list->rows.count > 1 && rows[1].start == 4 &&
 	    rows[1].rule.kind == SFU_RULE_OUTERMOST)
 		rows[0].rule = rows[1].rule;
 }
 
-void mend_function(struct image *image, struct draft *draft)
+void fix_up_function(struct image *image, struct row_list *list)
 {
 	if (image->arch == SFU_X86_64) {
-		mend_drap_epilogue(image, draft);
-	} else if (!draft->signal) {
-		mend_lazy_resolver(draft);
-		mend_parked_lr(draft);
-		mend_late_root(draft);
+		fix_up_drap_epilogue(image, list);
+	} else if (!list->signal) {
+		fix_up_lazy_resolver(list);
+		fix_up_copied_lr(list);
+		fix_up_late_outermost(list);
 	}
 }
 
@@ -162,71 +164,69 @@ static u64 find_tested_call(struct image *image, u64 first, u64 end)
  * two threads with different stacks run the same code. CFI cannot say that, so
  * it either describes the parent or ends early.
  */
-static void mend_clone(struct image *image, struct draft *draft,
-		       const struct draft *next)
+static void fix_up_clone(struct image *image, struct row_list *list,
+			 const struct row_list *next)
 {
-	u64 end = draft->start + draft->size, after;
+	u64 end = list->start + list->size, after;
 	size_t i;
 
 	if (next->rows.items[0].rule.kind != SFU_RULE_OUTERMOST ||
-	    next->start - end > MAX_CLONE_TAIL || draft->repeat ||
-	    next->start - draft->start > U32_MAX)
+	    next->start - end > MAX_CLONE_TAIL || list->repeat ||
+	    next->start - list->start > U32_MAX)
 		return;
 	after = find_tested_call(image,
-				 next->start -
-					 sfu_min(next->start - draft->start,
-						 MAX_CLONE_TAIL),
+				 next->start - sfu_min(next->start - list->start,
+						       MAX_CLONE_TAIL),
 				 next->start);
 	if (!after || after > end + 2)
 		return;
-	draft->size = next->start - draft->start;
-	for (i = draft_split(draft, after - draft->start);
-	     i < draft->rows.count; i++)
-		if (draft->rows.items[i].rule.kind == SFU_RULE_FRAME)
-			draft->rows.items[i].rule.flags |= SFU_RULE_CLONE;
+	list->size = next->start - list->start;
+	for (i = split_row(list, after - list->start); i < list->rows.count; i++)
+		if (list->rows.items[i].rule.kind == SFU_RULE_FRAME)
+			list->rows.items[i].rule.flags |= SFU_RULE_CLONE;
 }
 
 /*
- * glibc's __memcpy_chk() and its kin make their check and run on into the real
- * function, through padding that no FDE covers.
+ * Functions like glibc's __memcpy_chk() make their check and fall through into
+ * the real function, across padding that no FDE covers.
  */
-static void mend_fall_through(struct image *image, struct draft *draft,
-			      const struct draft *next)
+static void fix_up_fall_through(struct image *image, struct row_list *list,
+				const struct row_list *next)
 {
-	struct flow_state unused = flow_entry_state(image->arch);
-	u64 at, end = draft->start + draft->size;
-	struct flow_effect effect;
+	struct frame_state unused = frame_at_entry(image->arch);
+	u64 at, end = list->start + list->size;
+	struct insn_effect effect;
 
-	if (draft->size > MAX_PRELUDE || draft->rows.count > 1 ||
-	    draft->repeat || next->start - end - 1 >= MAX_PADDING)
+	if (list->size > MAX_PRELUDE || list->rows.count > 1 || list->repeat ||
+	    next->start - end - 1 >= MAX_PADDING)
 		return;
-	for (at = draft->start; at < next->start; at += effect.size) {
-		effect = flow_step(image, at, &unused);
-		if (effect.kind != FLOW_PADDING &&
+	for (at = list->start; at < next->start; at += effect.size) {
+		effect = decode_insn(image, at, &unused);
+		if (effect.kind != INSN_PADDING &&
 		    (at >= end ||
-		     (effect.kind != FLOW_NEXT && effect.kind != FLOW_BRANCH)))
+		     (effect.kind != INSN_NEXT && effect.kind != INSN_BRANCH)))
 			return;
 	}
-	draft->size = next->start - draft->start;
+	list->size = next->start - list->start;
 }
 
-void mend_pair(struct image *image, struct draft *draft,
-	       const struct draft *next)
+void fix_up_pair(struct image *image, struct row_list *list,
+		 const struct row_list *next)
 {
-	mend_clone(image, draft, next);
-	mend_fall_through(image, draft, next);
+	fix_up_clone(image, list, next);
+	fix_up_fall_through(image, list, next);
 }
 
 /* How far from @offset the code neither calls nor touches the stack. */
-static u32 frameless_end(struct image *image, const struct draft *draft,
+static u32 frameless_end(struct image *image, const struct row_list *list,
 			 u32 offset, u32 end)
 {
-	struct flow_state state = flow_entry_state(image->arch);
-	struct flow_effect effect;
+	struct frame_state state = frame_at_entry(image->arch);
+	struct insn_effect effect;
 
 	while (offset < end) {
-		effect = flow_step(image, draft->start + offset, &state);
-		if (effect.kind == FLOW_UNKNOWN || effect.kind == FLOW_CALL)
+		effect = decode_insn(image, list->start + offset, &state);
+		if (effect.kind == INSN_UNKNOWN || effect.kind == INSN_CALL)
 			break;
 		offset += effect.size;
 		if (state.sp != sfu_call_push(image->arch))
@@ -236,25 +236,26 @@ static u32 frameless_end(struct image *image, const struct draft *draft,
 }
 
 /*
- * Go's CFI mentions neither the frame pointer nor the runtime's switches between
- * stacks, which only the frame pointer crosses. So it is kept just where there
- * is no frame, and the frame pointer would lose the caller.
+ * Go's CFI describes neither the frame pointer nor the runtime's stack
+ * switches, which only the frame pointer chain crosses. So keep the CFI only
+ * where a function has no frame, since the frame pointer would skip the caller
+ * there.
  */
-void mend_go_function(struct image *image, struct draft *draft)
+void fix_up_go_function(struct image *image, struct row_list *list)
 {
 	const struct sfu_rule frameless = sfu_plain_rule(image->arch, 0);
 	const struct sfu_rule none = { .kind = SFU_RULE_NONE };
 	size_t i;
 
-	for (i = 0; i < draft->rows.count; i++) {
-		struct sfu_row *row = &draft->rows.items[i];
-		u32 end = draft_row_end(draft, i), good = row->start;
+	for (i = 0; i < list->rows.count; i++) {
+		struct sfu_row *row = &list->rows.items[i];
+		u32 end = row_list_row_end(list, i), good = row->start;
 
 		if (sfu_rule_equal(&row->rule, &frameless))
-			good = frameless_end(image, draft, row->start, end);
+			good = frameless_end(image, list, row->start, end);
 		if (good < end) {
-			i = draft_split(draft, good);
-			draft->rows.items[i].rule = none;
+			i = split_row(list, good);
+			list->rows.items[i].rule = none;
 		}
 	}
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Finds .eh_frame without section headers, and .debug_frame in debug files. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,17 +14,17 @@
 #define EH_FRAME_HDR_VERSION 1
 
 /* The section's size is not known, so its terminator must end it. */
-static bool load_rest_of_segment(struct image *image, u64 address,
+static bool read_rest_of_segment(struct image *image, u64 address,
 				 struct section *section)
 {
 	const struct sfu_segment *segment = image_segment(image, address);
 	u64 skipped = segment ? address - segment->address : 0;
 
 	section->address = address;
-	return segment &&
-	       image_load(image, segment->offset + skipped,
-			  sfu_min(segment->size - skipped, IMAGE_MAX_SECTION),
-			  &section->bytes);
+	return segment && image_read_blob(image, segment->offset + skipped,
+					  sfu_min(segment->size - skipped,
+						  IMAGE_MAX_SECTION),
+					  &section->bytes);
 }
 
 static bool follow_header(struct image *image, struct section *section)
@@ -41,10 +42,13 @@ static bool follow_header(struct image *image, struct section *section)
 		return false;
 	cursor = cursor_over(bytes + 4, size - 4, header.p_vaddr + 4);
 	address = cursor_pointer(&cursor, bytes[1]);
-	return !cursor.failed && load_rest_of_segment(image, address, section);
+	return !cursor.failed && read_rest_of_segment(image, address, section);
 }
 
-/* A static program without section headers names .eh_frame nowhere. */
+/*
+ * In a static program without section headers, nothing points to .eh_frame.
+ * Search for the bytes of its first CIE.
+ */
 static bool search_segments(struct image *image,
 			    const struct sfu_segment *segment, u32 count,
 			    struct section *section)
@@ -55,7 +59,8 @@ static bool search_segments(struct image *image,
 	const u8 *found;
 
 	for (; count-- && !address; segment++) {
-		if (!image_load(image, segment->offset, segment->size, &bytes))
+		if (!image_read_blob(image, segment->offset, segment->size,
+				     &bytes))
 			continue;
 		found = bytes.size > 1 ? memmem(bytes.data + 1, bytes.size - 1,
 						first_cie, sizeof(first_cie)) :
@@ -64,14 +69,14 @@ static bool search_segments(struct image *image,
 			address = segment->address + (found - 1 - bytes.data);
 		free(bytes.data);
 	}
-	return address && load_rest_of_segment(image, address, section);
+	return address && read_rest_of_segment(image, address, section);
 }
 
 bool locate_eh_frame(struct image *image, struct section *section)
 {
 	const struct sfu_layout *layout = &image->layout;
 
-	if (image_load_section(image, ".eh_frame", section) ||
+	if (image_read_section(image, ".eh_frame", section) ||
 	    follow_header(image, section))
 		return true;
 	return !elf_nextscn(image->elf, NULL) &&
@@ -79,10 +84,10 @@ bool locate_eh_frame(struct image *image, struct section *section)
 		search_segments(image, layout->code, layout->nr_code, section));
 }
 
-static bool load_debug_frame(struct image *image, struct section *section)
+static bool read_debug_frame(struct image *image, struct section *section)
 {
-	return image_load_section(image, ".debug_frame", section) ||
-	       image_load_section(image, ".zdebug_frame", section);
+	return image_read_section(image, ".debug_frame", section) ||
+	       image_read_section(image, ".zdebug_frame", section);
 }
 
 struct debug_link {
@@ -110,7 +115,9 @@ static bool belongs_to(struct image *debug, struct image *image,
 	char build_id[BUILD_ID_TEXT_SIZE];
 	struct stat debug_status, status;
 
-	/* No other user's file may decide this one's table. */
+	/*
+	 * Trust a debug file only if it belongs to root or to the file's owner.
+	 */
 	if (fstat(debug->fd, &debug_status) || fstat(image->fd, &status) ||
 	    (debug_status.st_uid && debug_status.st_uid != status.st_uid) ||
 	    debug->arch != image->arch)
@@ -125,11 +132,11 @@ static bool belongs_to(struct image *debug, struct image *image,
 static bool try_debug_file(struct image *image, const struct debug_link *link,
 			   char *path, struct section *section)
 {
-	struct fault ignored;
+	struct error_message ignored;
 	int fd = open_regular(AT_FDCWD, path, &ignored);
 	struct image *debug = fd >= 0 ? image_open(fd, NULL, &ignored) : NULL;
 	bool found = debug && belongs_to(debug, image, link) &&
-		     load_debug_frame(debug, section);
+		     read_debug_frame(debug, section);
 
 	image_close(debug);
 	if (fd >= 0)
@@ -151,7 +158,7 @@ static bool follow_debug_link(struct image *image, struct debug_link *link,
 	const char *name;
 	size_t i, size;
 
-	if (!image_load_section(image, ".gnu_debuglink", &contents))
+	if (!image_read_section(image, ".gnu_debuglink", &contents))
 		return false;
 	name = (const char *)contents.bytes.data;
 	size = contents.bytes.size;
@@ -173,7 +180,7 @@ bool locate_debug_frame(struct image *image, struct section *section)
 {
 	struct debug_link link = { "" };
 
-	if (load_debug_frame(image, section))
+	if (read_debug_frame(image, section))
 		return true;
 	if (image->fd < 0)
 		return false;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Recognises PLT entries and veneers, for which linkers often write no CFI. */
 #include <stdlib.h>
 
 #include "stubs.h"
@@ -18,7 +19,7 @@
 
 struct x86_stub {
 	u8 size; /* with padding */
-	u8 depth; /* at its start */
+	u8 depth; /* bytes already pushed at its start */
 	u8 push_ends[2];
 	u8 length;
 	u16 pattern[18];
@@ -60,28 +61,28 @@ static bool matches_x86(const struct x86_stub *stub, const u8 *code, u32 size)
 	return true;
 }
 
-static void add_plain_row(struct draft *draft, enum sfu_arch arch, u32 start,
+static void add_plain_row(struct row_list *list, enum sfu_arch arch, u32 start,
 			  s32 depth)
 {
 	const struct sfu_rule rule = sfu_plain_rule(arch, depth);
 
-	draft_add(draft, start, &rule);
+	row_list_add(list, start, &rule);
 }
 
-static bool match_x86(const u8 *code, u32 size, struct draft *draft)
+static bool match_x86(const u8 *code, u32 size, struct row_list *list)
 {
 	const struct x86_stub *stub;
 	u32 i;
 
 	for (stub = x86_stubs; stub < x86_stubs + ARRAY_SIZE(x86_stubs);
 	     stub++) {
-		if (draft->start % sfu_min(stub->size, 16) ||
+		if (list->start % sfu_min(stub->size, 16) ||
 		    !matches_x86(stub, code, size))
 			continue;
-		draft->size = sfu_min(stub->size, size);
-		add_plain_row(draft, SFU_X86_64, 0, stub->depth);
+		list->size = sfu_min(stub->size, size);
+		add_plain_row(list, SFU_X86_64, 0, stub->depth);
 		for (i = 0; i < 2 && stub->push_ends[i]; i++)
-			add_plain_row(draft, SFU_X86_64, stub->push_ends[i],
+			add_plain_row(list, SFU_X86_64, stub->push_ends[i],
 				      stub->depth + 8 * (i + 1));
 		return true;
 	}
@@ -106,7 +107,7 @@ static bool is_arm64_filler(u32 word, u32 registers)
 }
 
 /* PLT entries and range veneers: form an address in x16 or x17, and jump. */
-static bool match_arm64(const u8 *code, u32 size, struct draft *draft)
+static bool match_arm64(const u8 *code, u32 size, struct row_list *list)
 {
 	u32 at = 0, pushed_at = 0, fillers, registers = 3 << 16, word;
 
@@ -125,15 +126,15 @@ static bool match_arm64(const u8 *code, u32 size, struct draft *draft)
 	if (at + 4 > size || !fillers || (word & 0xfffffc1f) != 0xd61f0000 ||
 	    !(registers >> (word >> 5 & 31) & 1))
 		return false;
-	draft->size = at + 4;
-	add_plain_row(draft, SFU_ARM64, 0, 0);
+	list->size = at + 4;
+	add_plain_row(list, SFU_ARM64, 0, 0);
 	if (pushed_at)
-		add_plain_row(draft, SFU_ARM64, pushed_at, 16);
+		add_plain_row(list, SFU_ARM64, pushed_at, 16);
 	return true;
 }
 
-/* Do @stub's rows continue @run? */
-static bool extend(struct draft *run, const struct draft *stub)
+/* Appends @stub to @run if it is adjacent and has the same rows. */
+static bool extend(struct row_list *run, const struct row_list *stub)
 {
 	size_t i, count = stub->rows.count;
 	u32 period = run->repeat ?: run->size;
@@ -155,7 +156,7 @@ void stubs_search(struct image *image, struct encoder *encoder, u64 start,
 		  u64 end)
 {
 	u32 alignment = image->arch == SFU_X86_64 ? 8 : 4;
-	struct draft run = { 0 }, stub = { 0 }, spare;
+	struct row_list run = { 0 }, stub = { 0 }, spare;
 	u64 at = start;
 
 	while ((at += -at % alignment) < end && at >= start) {
@@ -164,7 +165,7 @@ void stubs_search(struct image *image, struct encoder *encoder, u64 start,
 
 		if (!code)
 			break;
-		draft_reset(&stub, at, 0);
+		row_list_reset(&stub, at, 0);
 		if (!(image->arch == SFU_X86_64 ? match_x86 : match_arm64)(
 			    code, size, &stub)) {
 			at++;

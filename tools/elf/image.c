@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Reads the segments, sections, symbols and build-id of an untrusted ELF file.
+ */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +26,8 @@ bool image_read(struct image *image, u64 offset, void *to, size_t size)
 	return true;
 }
 
-bool image_load(struct image *image, u64 offset, u64 size, struct blob *blob)
+bool image_read_blob(struct image *image, u64 offset, u64 size,
+		     struct blob *blob)
 {
 	*blob = (struct blob){ NULL };
 	if (size > sfu_min(image->size, IMAGE_MAX_SECTION))
@@ -43,30 +47,30 @@ static enum sfu_error read_for_core(void *image, u64 offset, void *to, u32 size)
 						     SFU_ERR_UNREADABLE;
 }
 
-static bool check_kind(struct image *image, struct fault *fault)
+static bool check_kind(struct image *image, struct error_message *message)
 {
 	const GElf_Ehdr *header = &image->header;
 	u8 magic[SELFMAG];
 
 	if (!image_read(image, 0, magic, SELFMAG) ||
 	    memcmp(magic, ELFMAG, SELFMAG))
-		return fail(fault, "not an ELF file");
+		return fail(message, "not an ELF file");
 	if (!image->elf || !gelf_getehdr(image->elf, &image->header))
-		return fail(fault, "a truncated or damaged ELF file");
+		return fail(message, "a truncated or damaged ELF file");
 	if (header->e_ident[EI_CLASS] != ELFCLASS64)
-		return fail(fault,
+		return fail(message,
 			    "a 32-bit ELF file; only 64-bit ones are unwound");
 	if (header->e_ident[EI_DATA] != ELFDATA2LSB ||
 	    (header->e_machine != EM_X86_64 && header->e_machine != EM_AARCH64))
 		return fail(
-			fault,
+			message,
 			"an ELF file for a foreign architecture (machine %u%s), not x86-64 or AArch64",
 			header->e_machine,
 			header->e_ident[EI_DATA] == ELFDATA2LSB ?
 				"" :
 				", big-endian");
 	if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
-		return fail(fault, "%s, not a program or shared library",
+		return fail(message, "%s, not a program or shared library",
 			    header->e_type == ET_REL ?
 				    "an object file" :
 			    header->e_type == ET_CORE ?
@@ -76,32 +80,33 @@ static bool check_kind(struct image *image, struct fault *fault)
 	return true;
 }
 
-static struct image *finish_opening(struct image *image, struct fault *fault)
+static struct image *finish_opening(struct image *image,
+				    struct error_message *message)
 {
 	const struct sfu_source source = { .size = image->size,
 					   .read = read_for_core,
 					   .context = image };
 	enum sfu_error error;
 
-	if (check_kind(image, fault)) {
+	if (check_kind(image, message)) {
 		/* The module's own reader, so that both see the same segments. */
 		error = sfu_layout_read(&image->layout, &source, image->arch);
 		if (!error)
 			return image;
-		fail(fault, "%s", sfu_error_text(error));
+		fail(message, "%s", sfu_error_text(error));
 	}
 	image_close(image);
 	return NULL;
 }
 
-struct image *image_open(int fd, const char *path, struct fault *fault)
+struct image *image_open(int fd, const char *path, struct error_message *message)
 {
 	/* FUSE refuses fstat() to all but its own user, even on an open file. */
 	off_t size = lseek(fd, 0, SEEK_END);
 	struct image *image;
 
 	if (size < 0) {
-		fail_errno(fault);
+		fail_errno(message);
 		return NULL;
 	}
 	elf_version(EV_CURRENT);
@@ -110,11 +115,11 @@ struct image *image_open(int fd, const char *path, struct fault *fault)
 	image->path = path;
 	image->size = size;
 	image->elf = elf_begin(fd, ELF_C_READ, NULL);
-	return finish_opening(image, fault);
+	return finish_opening(image, message);
 }
 
 struct image *image_open_memory(const void *bytes, size_t size,
-				struct fault *fault)
+				struct error_message *message)
 {
 	struct image *image = allocate(sizeof(*image));
 
@@ -123,22 +128,22 @@ struct image *image_open_memory(const void *bytes, size_t size,
 	image->size = size;
 	image->memory.data = memcpy(allocate(size), bytes, size);
 	image->elf = elf_memory((char *)image->memory.data, size);
-	return finish_opening(image, fault);
+	return finish_opening(image, message);
 }
 
-struct image *image_open_vdso(struct fault *fault)
+struct image *image_open_vdso(struct error_message *message)
 {
 	const Elf64_Ehdr *header = (void *)getauxval(AT_SYSINFO_EHDR);
 
 	if (!header) {
-		fail(fault, "this process has no vDSO");
+		fail(message, "this process has no vDSO");
 		return NULL;
 	}
 	/* The section headers come last. */
 	return image_open_memory(header,
 				 header->e_shoff +
 					 header->e_shnum * sizeof(Elf64_Shdr),
-				 fault);
+				 message);
 }
 
 void image_close(struct image *image)
@@ -152,13 +157,13 @@ void image_close(struct image *image)
 
 struct image *open_image(const char *path)
 {
-	struct fault fault;
-	int fd = open_regular(AT_FDCWD, path, &fault);
-	struct image *image = fd >= 0 ? image_open(fd, path, &fault) : NULL;
+	struct error_message message;
+	int fd = open_regular(AT_FDCWD, path, &message);
+	struct image *image = fd >= 0 ? image_open(fd, path, &message) : NULL;
 
 	if (image)
 		return image;
-	complain(path, "%s", fault.text);
+	log_error(path, "%s", message.text);
 	if (fd >= 0)
 		close(fd);
 	return NULL;
@@ -201,7 +206,7 @@ const u8 *image_peek(struct image *image, u64 address, u32 *size)
 	*size = sfu_min(*size, left);
 	if (at < image->window_size && *size <= image->window_size - at)
 		return image->window + at;
-	/* A look somewhere new is mostly a short one. */
+	/* After a jump to a distant address, little is usually read there. */
 	if (at > image->window_size + FIRST_LOOK)
 		left = sfu_min(left, sfu_max(*size, FIRST_LOOK));
 	image->window_address = address;
@@ -269,7 +274,7 @@ static bool uncompress_section(Elf_Scn *section, bool gnu_style,
 	return true;
 }
 
-bool image_load_section(struct image *image, const char *name,
+bool image_read_section(struct image *image, const char *name,
 			struct section *section)
 {
 	bool gnu_style = !strncmp(name, ".zdebug", strlen(".zdebug"));
@@ -281,18 +286,18 @@ bool image_load_section(struct image *image, const char *name,
 		return false;
 	if (gnu_style || header.sh_flags & SHF_COMPRESSED)
 		return uncompress_section(found, gnu_style, &section->bytes);
-	return image_load(image, header.sh_offset, header.sh_size,
-			  &section->bytes);
+	return image_read_blob(image, header.sh_offset, header.sh_size,
+			       &section->bytes);
 }
 
-bool image_load_sframe(struct image *image, struct section *section)
+bool image_read_sframe(struct image *image, struct section *section)
 {
 	const struct sfu_segment *segment = &image->layout.sframe;
 
 	section->address = segment->address;
 	return image->layout.has_sframe &&
-	       image_load(image, segment->offset, segment->size,
-			  &section->bytes);
+	       image_read_blob(image, segment->offset, segment->size,
+			       &section->bytes);
 }
 
 bool image_dynamic_tag(struct image *image, s64 tag, u64 *value)
@@ -360,7 +365,7 @@ bool image_build_id(struct image *image, char text[BUILD_ID_TEXT_SIZE])
 	return false;
 }
 
-/* In pieces, since libelf would keep all of a large table in memory. */
+/* Reads the symbols in batches, since libelf would keep them all in memory. */
 void image_visit_functions(struct image *image, struct symbol_visitor visitor)
 {
 	GElf_Sym symbols[SYMBOLS_PER_READ], *symbol;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* An ELF file. Nothing is mapped, so a file that shrinks is only an error. */
+/*
+ * An open ELF file. It is read, never mapped, so a file that shrinks causes an
+ * error and not SIGBUS.
+ */
 #ifndef _ELF_IMAGE_H
 #define _ELF_IMAGE_H
 
@@ -30,11 +33,12 @@ struct section {
 	u64 address;
 };
 
-struct image *image_open(int fd, const char *path, struct fault *fault);
+struct image *image_open(int fd, const char *path,
+			 struct error_message *message);
 struct image *image_open_memory(const void *bytes, size_t size,
-				struct fault *fault);
+				struct error_message *message);
 /* The vDSO of this process. */
-struct image *image_open_vdso(struct fault *fault);
+struct image *image_open_vdso(struct error_message *message);
 void image_close(struct image *image);
 
 /* Opens the file too, and logs why it fails. */
@@ -43,7 +47,8 @@ struct image *open_image(const char *path);
 void close_image(struct image *image);
 
 bool image_read(struct image *image, u64 offset, void *to, size_t size);
-bool image_load(struct image *image, u64 offset, u64 size, struct blob *blob);
+bool image_read_blob(struct image *image, u64 offset, u64 size,
+		     struct blob *blob);
 /* The loadable segment, of code or not, that holds @address. */
 const struct sfu_segment *image_segment(const struct image *image, u64 address);
 bool image_is_code(const struct image *image, u64 address, u64 size);
@@ -56,10 +61,10 @@ bool image_program_header(struct image *image, u32 type, GElf_Phdr *header);
 Elf_Scn *image_find_section(struct image *image, const char *name,
 			    GElf_Shdr *header);
 /* Uncompresses. False if the section is absent, empty or unreadable. */
-bool image_load_section(struct image *image, const char *name,
+bool image_read_section(struct image *image, const char *name,
 			struct section *section);
 /* The bytes of PT_GNU_SFRAME. */
-bool image_load_sframe(struct image *image, struct section *section);
+bool image_read_sframe(struct image *image, struct section *section);
 bool image_dynamic_tag(struct image *image, s64 tag, u64 *value);
 bool image_build_id(struct image *image, char text[BUILD_ID_TEXT_SIZE]);
 

@@ -34,7 +34,7 @@ static __always_inline long raw_call(long number, long a, long b, long c)
 #endif
 }
 
-/* Not by open(), where a thread can be cancelled. */
+/* Uses the raw system call, because open() is a cancellation point. */
 static int open_device(void)
 {
 	int fd = raw_call(SYS_openat, AT_FDCWD, (long)SFU_SELF_PATH,
@@ -69,7 +69,9 @@ static __always_inline int call(unsigned long command, const void *argument)
 	int fd = __atomic_load_n(&shared_fd, __ATOMIC_RELAXED);
 	long result = raw_call(SYS_ioctl, fd, command, (long)argument);
 
-	/* Not yet open, or closed by a program that closes all it has. */
+	/*
+	 * The device is not open yet, or the program has closed our descriptor.
+	 */
 	if (result == -EBADF || result == -ENOTTY) {
 		fd = replace_fd(fd);
 		result = fd < 0 ? fd :

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The library's internal interface to the module's per-process device. */
 #ifndef _LIBSFRAME_UNWIND_DEVICE_H
 #define _LIBSFRAME_UNWIND_DEVICE_H
 

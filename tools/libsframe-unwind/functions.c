@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* Turns a JIT's rows or .eh_frame into row lists. */
 #include <errno.h>
 #include <stdlib.h>
 
-#include "attempt.h"
 #include "cfi/cfi.h"
 #include "functions.h"
+#include "oom.h"
 
 struct input {
 	struct functions *functions;
@@ -13,19 +14,19 @@ struct input {
 	const struct sfu_jit_row *rows;
 };
 
-static struct draft *add_function(struct functions *functions)
+static struct row_list *add_function(struct functions *functions)
 {
 	struct function *function;
 
 	vector_reserve(&functions->all, 1);
 	function = allocate(sizeof(*function));
 	functions->all.items[functions->all.count++] = function;
-	return &function->draft;
+	return &function->row_list;
 }
 
 void function_free(struct function *function)
 {
-	free(function->draft.rows.items);
+	free(function->row_list.rows.items);
 	free(function);
 }
 
@@ -55,17 +56,17 @@ static struct sfu_rule rule_of(const struct sfu_jit_row *row)
 static int read_rows(void *context)
 {
 	const struct input *input = context;
-	struct draft *draft = add_function(input->functions);
+	struct row_list *list = add_function(input->functions);
 	const struct sfu_jit_row *row;
 
-	draft_reset(draft, (uintptr_t)input->code, input->size);
+	row_list_reset(list, (uintptr_t)input->code, input->size);
 	for (row = input->rows; row < input->rows + input->nr_rows; row++) {
 		struct sfu_rule rule = rule_of(row);
 
 		if (row->base > SFU_JIT_FP || row->offset >= input->size ||
 		    (row > input->rows && row->offset <= row[-1].offset))
 			return EINVAL;
-		draft_add(draft, row->offset, &rule);
+		row_list_add(list, row->offset, &rule);
 	}
 	return 0;
 }
@@ -76,13 +77,14 @@ int functions_from_rows(struct functions *functions, const void *code,
 {
 	struct input input = { functions, code, size, nr_rows, rows };
 
-	return nr_rows && size <= U32_MAX ? attempt(read_rows, &input) : EINVAL;
+	return nr_rows && size <= U32_MAX ? catch_oom(read_rows, &input) :
+					    EINVAL;
 }
 
-static void take_draft(void *functions, struct draft *draft)
+static void take_row_list(void *functions, struct row_list *list)
 {
-	*add_function(functions) = *draft;
-	*draft = (struct draft){ .size = 0 };
+	*add_function(functions) = *list;
+	*list = (struct row_list){ .size = 0 };
 }
 
 static size_t size_up_to_terminator(const u8 *eh_frame)
@@ -106,9 +108,9 @@ int functions_from_eh_frame(struct functions *functions, const void *eh_frame)
 		.bytes = { (u8 *)eh_frame, size_up_to_terminator(eh_frame) },
 		.address = (uintptr_t)eh_frame,
 		.arch = SFU_HOST_ARCH,
-		.found = take_draft,
+		.found = take_row_list,
 		.context = functions,
 	};
 
-	return attempt(read_cfi, &source);
+	return catch_oom(read_cfi, &source);
 }

@@ -8,8 +8,8 @@
 #include "cfi/row_list.h"
 
 struct function {
-	struct draft draft;
-	bool leaving;
+	struct row_list row_list;
+	bool removing;
 };
 
 struct functions {

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * The writer's side of a directory (Documentation/abi.rst). A change first makes
- * new tables for all the slices that it touches, which can fail, and only then
- * publishes them, which cannot.
+ * Maintains a JIT region's directory, which holds one SFrame table for each
+ * slice of the region (Documentation/abi.rst). A change first builds new tables
+ * for all the slices that it touches, which can fail. Only then does it publish
+ * them, which cannot.
  */
 #include <pthread.h>
 #include <stdlib.h>
@@ -10,13 +11,16 @@
 
 #include <sfu/format.h>
 
-#include "attempt.h"
 #include "device.h"
 #include "functions.h"
+#include "oom.h"
 #include "sframe/encoder.h"
 
 #define MAX_SLICES 65536
-/* Walks in the region start over when tables are freed, so that is kept rare. */
+/*
+ * Replaced tables are freed in batches of this size, because each batch makes
+ * concurrent lookups in the region start over.
+ */
 #define MAX_RETIRED_BYTES (1 << 20)
 
 struct table {
@@ -54,10 +58,10 @@ static struct slice *slice_at(struct sfu_jit *jit, u64 address)
 	return &jit->slices[(address - jit->start) >> jit->shift];
 }
 
-#define for_each_slice_of(slice, jit, function)                          \
-	for (slice = slice_at(jit, (function)->draft.start);             \
-	     slice <= slice_at(jit, (function)->draft.start +            \
-					    (function)->draft.size - 1); \
+#define for_each_slice_of(slice, jit, function)                             \
+	for (slice = slice_at(jit, (function)->row_list.start);             \
+	     slice <= slice_at(jit, (function)->row_list.start +            \
+					    (function)->row_list.size - 1); \
 	     slice++)
 
 static bool is_within(const struct sfu_jit *jit, u64 start, u64 size)
@@ -71,25 +75,26 @@ static struct function *overlap(const struct slice *slice, u64 start, u64 size)
 	struct function **other;
 
 	vector_for_each(other, &slice->functions)
-		if ((*other)->draft.start < start + size &&
-		    start < (*other)->draft.start + (*other)->draft.size)
+		if ((*other)->row_list.start < start + size &&
+		    start < (*other)->row_list.start + (*other)->row_list.size)
 			return *other;
 	return NULL;
 }
 
-static int enter(struct sfu_jit *jit, struct function *function)
+static int link_function(struct sfu_jit *jit, struct function *function)
 {
 	struct slice *slice;
 
 	for_each_slice_of(slice, jit, function) {
-		if (overlap(slice, function->draft.start, function->draft.size))
+		if (overlap(slice, function->row_list.start,
+			    function->row_list.size))
 			return EEXIST;
 		vector_add(&slice->functions, function);
 	}
 	return 0;
 }
 
-static void withdraw(struct sfu_jit *jit, const struct function *function)
+static void unlink_function(struct sfu_jit *jit, const struct function *function)
 {
 	struct function **listed;
 	struct slice *slice;
@@ -110,8 +115,8 @@ static void stage(struct slice *slice, struct encoder *encoder)
 	encoder->nr_sealed = 0;
 	encoder->data.count = 0;
 	vector_for_each(function, &slice->functions)
-		if (!(*function)->leaving)
-			encoder_add(encoder, &(*function)->draft);
+		if (!(*function)->removing)
+			encoder_add(encoder, &(*function)->row_list);
 	encoder_seal(encoder);
 	encoder_finish(encoder);
 	slice->staged = allocate(sizeof(struct table) + encoder_size(encoder));
@@ -126,7 +131,7 @@ static int prepare(void *context)
 	struct slice *slice;
 
 	vector_for_each(function, &change->functions.all)
-		if (change->adding && enter(change->jit, *function))
+		if (change->adding && link_function(change->jit, *function))
 			return EEXIST;
 	vector_for_each(function, &change->functions.all)
 		for_each_slice_of(slice, change->jit, *function)
@@ -163,7 +168,8 @@ static void publish(struct sfu_jit *jit, struct slice *slice)
 	jit->retired_bytes += sizeof(*old) + old->size;
 }
 
-static void settle(struct sfu_jit *jit, struct function *function, bool done)
+static void commit_or_discard(struct sfu_jit *jit, struct function *function,
+			      bool done)
 {
 	struct slice *slice;
 
@@ -176,21 +182,24 @@ static void settle(struct sfu_jit *jit, struct function *function, bool done)
 	}
 }
 
-/* Takes over @functions, which are new ones or else marked as leaving. */
+/*
+ * Adds or removes @functions, all or none, and takes ownership of them. Those
+ * to be removed must be marked as such.
+ */
 static int apply(struct sfu_jit *jit, struct functions *functions, bool adding)
 {
 	struct change change = { jit,
 				 *functions,
 				 adding,
 				 { .arch = SFU_HOST_ARCH, .strict = true } };
-	int error = attempt(prepare, &change);
+	int error = catch_oom(prepare, &change);
 	struct function **function;
 
 	vector_for_each(function, &functions->all) {
-		settle(jit, *function, !error);
-		(*function)->leaving = false;
+		commit_or_discard(jit, *function, !error);
+		(*function)->removing = false;
 		if (adding ? error : !error) {
-			withdraw(jit, *function);
+			unlink_function(jit, *function);
 			function_free(*function);
 		}
 	}
@@ -207,8 +216,8 @@ static int add(struct sfu_jit *jit, struct functions *functions)
 	int error;
 
 	vector_for_each(function, &functions->all)
-		if (!is_within(jit, (*function)->draft.start,
-			       (*function)->draft.size))
+		if (!is_within(jit, (*function)->row_list.start,
+			       (*function)->row_list.size))
 			return ERANGE;
 	pthread_mutex_lock(&jit->lock);
 	error = apply(jit, functions, true);
@@ -223,11 +232,11 @@ static struct function *find(struct sfu_jit *jit, u64 start)
 			overlap(slice_at(jit, start), start, 1) :
 			NULL;
 
-	return found && found->draft.start == start ? found : NULL;
+	return found && found->row_list.start == start ? found : NULL;
 }
 
 /* Removes the functions that start where those of @named do. */
-static int remove_like(struct sfu_jit *jit, struct functions *named)
+static int remove_matching(struct sfu_jit *jit, struct functions *named)
 {
 	struct function **function, *known;
 	size_t count = 0;
@@ -235,15 +244,15 @@ static int remove_like(struct sfu_jit *jit, struct functions *named)
 
 	pthread_mutex_lock(&jit->lock);
 	vector_for_each(function, &named->all)
-		if (!find(jit, (*function)->draft.start))
+		if (!find(jit, (*function)->row_list.start))
 			error = ENOENT;
 	if (!error) {
 		vector_for_each(function, &named->all) {
-			known = find(jit, (*function)->draft.start);
+			known = find(jit, (*function)->row_list.start);
 			function_free(*function);
-			if (!known->leaving)
+			if (!known->removing)
 				named->all.items[count++] = known;
-			known->leaving = true;
+			known->removing = true;
 		}
 		named->all.count = count;
 		error = apply(jit, named, false);
@@ -273,7 +282,7 @@ int sfu_jit_remove(struct sfu_jit *jit, const void *code)
 	struct functions list = { { NULL } };
 	int error = functions_from_rows(&list, code, 1, &any, 1);
 
-	return finish(&list, error ?: remove_like(jit, &list));
+	return finish(&list, error ?: remove_matching(jit, &list));
 }
 
 int sfu_jit_add_eh_frame(struct sfu_jit *jit, const void *eh_frame)
@@ -289,7 +298,7 @@ int sfu_jit_remove_eh_frame(struct sfu_jit *jit, const void *eh_frame)
 	struct functions list = { { NULL } };
 	int error = functions_from_eh_frame(&list, eh_frame);
 
-	return finish(&list, error ?: remove_like(jit, &list));
+	return finish(&list, error ?: remove_matching(jit, &list));
 }
 
 /* Version 2, since version 3 has no flag for frame pointers. */
@@ -364,9 +373,9 @@ struct sfu_jit *sfu_jit_create_from_eh_frame(const void *eh_frame)
 	struct sfu_jit *jit = NULL;
 
 	vector_for_each(function, &list.all) {
-		start = sfu_min(start, (*function)->draft.start);
-		end = sfu_max(end, (*function)->draft.start +
-					   (*function)->draft.size);
+		start = sfu_min(start, (*function)->row_list.start);
+		end = sfu_max(end, (*function)->row_list.start +
+					   (*function)->row_list.size);
 	}
 	if (!error) {
 		jit = sfu_jit_create((void *)start, end ? end - start : 0, 0);
@@ -389,11 +398,12 @@ void sfu_jit_destroy(struct sfu_jit *jit)
 	     slice++) {
 		if (slice->table)
 			publish(jit, slice);
-		/* Each is freed by the last slice that lists it. */
+		/* A function is freed by the last slice that lists it. */
 		vector_for_each(function, &slice->functions)
 			if (slice ==
-			    slice_at(jit, (*function)->draft.start +
-						  (*function)->draft.size - 1))
+			    slice_at(jit, (*function)->row_list.start +
+						  (*function)->row_list.size -
+						  1))
 				function_free(*function);
 		free(slice->functions.items);
 	}

@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Encodes row lists as SFrame V3, each function in the smallest form that fits.
+ */
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,13 +13,16 @@
 #define MAX_WORDS 8
 #define MAX_ROW_SIZE (4 + 1 + 4 * MAX_WORDS)
 #define ENTRIES_PER_WRITE 1024
-/* As an entry's data: it only keeps less trusted sources from filling in. */
+/*
+ * The data offset of a function that strict mode leaves out. Its entry stays
+ * until encoder_finish(), so that less trusted sources do not fill the gap.
+ */
 #define LEFT_OUT U32_MAX
 
 struct words {
 	u32 values[MAX_WORDS];
 	u32 count;
-	u32 bits; /* all that any value needs, as if unsigned */
+	u32 bits; /* the OR of all values, to choose their width */
 };
 
 static __always_inline u8 *put(u8 *to, u64 value, u32 size)
@@ -28,7 +34,9 @@ static __always_inline u8 *put(u8 *to, u64 value, u32 size)
 	return to;
 }
 
-/* Without a branch on the width. There must be room for four bytes. */
+/*
+ * Always stores four bytes, to avoid a branch, so @to must have room for them.
+ */
 static __always_inline u8 *put_coded(u8 *to, u32 value, u32 width)
 {
 	value = htole32(value);
@@ -166,11 +174,11 @@ static bool is_taken(const struct encoder *encoder, u64 start, u32 size)
 	return entry && entry->start < start + size;
 }
 
-/* Rows without a hole, few enough for one descriptor. */
-static void add_piece(struct encoder *encoder, const struct draft *draft,
+/* Adds one descriptor. @rows must have no hole, and number at most U16_MAX. */
+static void add_piece(struct encoder *encoder, const struct row_list *list,
 		      const struct sfu_row *rows, size_t count, u32 end)
 {
-	struct encoder_entry entry = { draft->start + rows->start,
+	struct encoder_entry entry = { list->start + rows->start,
 				       end - rows->start, 0 };
 	u32 width = width_code(
 		sfu_max(entry.size - 1, rows[count - 1].start - rows->start));
@@ -205,11 +213,11 @@ static void add_piece(struct encoder *encoder, const struct draft *draft,
 		written++;
 	}
 	put(attributes, written, 2);
-	attributes[2] = width | (draft->repeat ? SFRAME_INFO_REPEATS : 0) |
-			(draft->key_b ? SFRAME_INFO_KEY_B : 0) |
-			(draft->signal || sigreturn ? SFRAME_INFO_SIGNAL : 0);
+	attributes[2] = width | (list->repeat ? SFRAME_INFO_REPEATS : 0) |
+			(list->key_b ? SFRAME_INFO_KEY_B : 0) |
+			(list->signal || sigreturn ? SFRAME_INFO_SIGNAL : 0);
 	attributes[3] = type | (notes ? SFU_EXT_INFO2_NOTES : 0);
-	attributes[4] = draft->repeat;
+	attributes[4] = list->repeat;
 
 	entry.data = attributes - encoder->data.items;
 	encoder->data.count = to - encoder->data.items;
@@ -222,10 +230,10 @@ static bool stands_alone(const struct sfu_row *row)
 	       row->rule.kind == SFU_RULE_SIGRETURN;
 }
 
-void encoder_add(struct encoder *encoder, const struct draft *draft)
+void encoder_add(struct encoder *encoder, const struct row_list *list)
 {
-	const struct sfu_row *rows = draft->rows.items;
-	size_t first, last, count = draft->rows.count;
+	const struct sfu_row *rows = list->rows.items;
+	size_t first, last, count = list->rows.count;
 
 	for (first = 0; first < count; first = last + 1) {
 		last = first;
@@ -233,16 +241,16 @@ void encoder_add(struct encoder *encoder, const struct draft *draft)
 		       !stands_alone(&rows[last + 1]) &&
 		       last + 1 - first < U16_MAX)
 			last++;
-		/* Rows that repeat cannot be cut. */
-		if (draft->repeat && (rows->start || last + 1 < count))
+		/* Repeating rows cannot be split over several descriptors. */
+		if (list->repeat && (rows->start || last + 1 < count))
 			return;
 		if (rows[first].rule.kind != SFU_RULE_NONE)
-			add_piece(encoder, draft, rows + first,
-				  last + 1 - first, draft_row_end(draft, last));
+			add_piece(encoder, list, rows + first, last + 1 - first,
+				  row_list_row_end(list, last));
 	}
 }
 
-/* Merges the @count entries after the @old ones into them. */
+/* Merges two adjacent sorted runs, of @old and of @count entries. */
 static void merge(struct encoder_entry *items, size_t old, size_t count)
 {
 	struct encoder_entry *added =

@@ -19,11 +19,14 @@ struct encoder {
 	u64 nr_left_out;
 };
 
-/* Passes over what overlaps a sealed function, so earlier sources win. */
-void encoder_add(struct encoder *encoder, const struct draft *draft);
-/* Ends a source, and returns how many functions it gave. */
+/* Skips rows that overlap a sealed function, so earlier sources win. */
+void encoder_add(struct encoder *encoder, const struct row_list *list);
+/*
+ * Ends one source of rules: sorts its functions, drops overlaps, and protects
+ * the rest from later sources. Returns how many it kept.
+ */
 size_t encoder_seal(struct encoder *encoder);
-/* After the last source, if the encoder is strict. */
+/* Call after the last source. Drops the functions that strict mode left out. */
 void encoder_finish(struct encoder *encoder);
 /* The first sealed function that ends above @address, or NULL. */
 const struct encoder_entry *encoder_search(const struct encoder *encoder,

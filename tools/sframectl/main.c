@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* sframectl: parses the command line, and runs one command. */
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -107,7 +108,7 @@ static int run(const struct command *command, int argc, char **argv)
 	argp_parse(&parser, argc, argv, 0, NULL, &arguments);
 	done = command->run(&arguments);
 	if (fflush(stdout) || ferror(stdout)) {
-		complain("standard output", "%s", strerror(errno));
+		log_error("standard output", "%s", strerror(errno));
 		done = false;
 	}
 	return done ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -150,7 +151,7 @@ int main(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	if (word)
-		complain(word, "no such command");
+		log_error(word, "no such command");
 	usage(stderr);
 	return EXIT_USAGE;
 }

@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The table cache: one file per entry, the least recently used removed first.
+ */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -78,11 +81,11 @@ void cache_open(const char *directory, u64 limit)
 		return;
 	if ((mkdir(directory, 0700) && errno != EEXIST) ||
 	    stat(directory, &status)) {
-		complain(directory, "%s; running without a cache",
-			 strerror(errno));
+		log_error(directory, "%s; running without a cache",
+			  strerror(errno));
 	} else if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
 		   status.st_mode & 0022) {
-		complain(
+		log_error(
 			directory,
 			"not a directory that only we can write; running without a cache");
 	} else {
@@ -102,7 +105,7 @@ static char *path_of(const struct entry_key *key)
 
 bool cache_read(const struct entry_key *key, struct blob *entry)
 {
-	struct fault ignored;
+	struct error_message ignored;
 	char *path;
 	bool found;
 	int fd;
@@ -123,9 +126,9 @@ bool cache_read(const struct entry_key *key, struct blob *entry)
 void cache_write(const struct entry_key *key, const struct blob *entry)
 {
 	u64 size = on_disk(entry->size);
-	static bool has_complained;
+	static bool has_logged;
 	struct replacement file;
-	struct fault fault;
+	struct error_message message;
 	char *path;
 
 	if (!cache_path || size > cache_limit)
@@ -135,13 +138,13 @@ void cache_write(const struct entry_key *key, const struct blob *entry)
 		prune((cache_limit - size) / 4 * 3);
 	path = path_of(key);
 	/* No fsync: what a crash damages fails its checksum, and is made again. */
-	if (replacement_begin(&file, path, 0600, &fault) &&
+	if (replacement_begin(&file, path, 0600, &message) &&
 	    replacement_end(&file, write_all(file.fd, entry->data, entry->size),
-			    &fault)) {
+			    &message)) {
 		cache_size += size;
-	} else if (!has_complained) {
-		complain(path, "%s; tables are not being cached", fault.text);
-		has_complained = true;
+	} else if (!has_logged) {
+		log_error(path, "%s; tables are not being cached", message.text);
+		has_logged = true;
 	}
 	free(path);
 }

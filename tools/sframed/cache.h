@@ -8,7 +8,7 @@
 
 #include "entry.h"
 
-/* Says so if it fails; the other calls then do nothing. */
+/* Logs a failure, after which the other functions do nothing. */
 void cache_open(const char *directory, u64 limit);
 bool cache_read(const struct entry_key *key, struct blob *entry);
 void cache_write(const struct entry_key *key, const struct blob *entry);

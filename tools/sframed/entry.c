@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Builds and validates cache entries. */
 #include <string.h>
 #include <zlib.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The outcome for one file, as a worker returns it and as the cache stores it
- * (Documentation/formats.rst). Neither of the two is trusted.
+ * An entry is the result of converting one file, as a worker returns it and as
+ * the cache stores it (Documentation/formats.rst). Neither source is trusted.
  */
 #ifndef _SFRAMED_ENTRY_H
 #define _SFRAMED_ENTRY_H
@@ -12,9 +12,9 @@
 #define ENTRY_VERSION 1
 #define ENTRY_MAX_SIZE (SFU_MAX_SFRAME_SIZE + 4096)
 
-/* Nothing that may be installed later could improve on it. */
+/* The table is worth caching: a debug file installed later would add little. */
 #define ENTRY_FINAL 0x1
-#define ENTRY_PREPARED 0x2 /* such an entry is never stored */
+#define ENTRY_PREPARED 0x2 /* holds a prepared table; never cached */
 
 /* All that the outcome depends on. */
 struct entry_key {
@@ -39,7 +39,10 @@ struct entry_header {
 struct blob entry_make(const struct entry_key *key, u32 flags,
 		       const struct sfu_layout *layout,
 		       const struct blob *table, const char *reason);
-/* @answer points into @entry. False unless it is whole, and for @key. */
+/*
+ * Fills in @answer, which then points into @entry. False if the entry is
+ * damaged, or was made for another key.
+ */
 bool entry_parse(const struct blob *entry, const struct entry_key *key,
 		 struct sfu_answer *answer, u32 *flags);
 

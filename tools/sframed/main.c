@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* sframed: parses the options, attaches to the module, and starts serving. */
 #include <argp.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -70,12 +71,12 @@ static int attach(void)
 
 	if (control < 0 || !ioctl(control, SFU_IOC_ATTACH, &version))
 		return control;
-	complain(NULL, "%s",
-		 errno == EBUSY ?
-			 "another sframed is running" :
-		 errno == EPROTO ?
-			 "the module is older than sframed; update it" :
-			 strerror(errno));
+	log_error(NULL, "%s",
+		  errno == EBUSY ?
+			  "another sframed is running" :
+		  errno == EPROTO ?
+			  "the module is older than sframed; update it" :
+			  strerror(errno));
 	return -1;
 }
 
@@ -93,14 +94,14 @@ int main(int argc, char **argv)
 		.cache = DEFAULT_CACHE,
 		.cache_mb = 256,
 	};
-	struct fault fault;
+	struct error_message message;
 	int control;
 
 	argp_err_exit_status = EXIT_USAGE;
 	argp_parse(&parser, argc, argv, 0, NULL, &settings);
 	occupy_standard_streams();
-	if (!sandbox_prepare(&fault)) {
-		complain(NULL, "%s", fault.text);
+	if (!sandbox_prepare(&message)) {
+		log_error(NULL, "%s", message.text);
 		return EXIT_FAILURE;
 	}
 	control = attach();

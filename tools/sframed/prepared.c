@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Finds a file's prepared table, and checks its permissions and contents. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -35,29 +36,29 @@ static bool only_root_writes(const struct stat *status)
 }
 
 static bool is_valid(struct image *image, const struct blob *bytes,
-		     struct fault *fault)
+		     struct error_message *message)
 {
 	struct sfu_table *table;
 	enum sfu_error error =
 		build_table(bytes, 0, image->arch, &image->layout, &table);
 
 	free(table);
-	return !error || fail(fault, "%s", sfu_error_text(error));
+	return !error || fail(message, "%s", sfu_error_text(error));
 }
 
 static bool read_table(struct image *image, const char *directory, int fd,
-		       struct blob *table, struct fault *fault)
+		       struct blob *table, struct error_message *message)
 {
 	struct stat directory_status, status;
 
 	if (stat(directory, &directory_status) || fstat(fd, &status))
-		return fail_errno(fault);
+		return fail_errno(message);
 	if (!only_root_writes(&directory_status) || !only_root_writes(&status))
-		return fail(fault,
+		return fail(message,
 			    "others than root can write it or its directory");
-	if (!read_whole(fd, SFU_MAX_SFRAME_SIZE, table, fault))
+	if (!read_whole(fd, SFU_MAX_SFRAME_SIZE, table, message))
 		return false;
-	if (is_valid(image, table, fault))
+	if (is_valid(image, table, message))
 		return true;
 	free(table->data);
 	return false;
@@ -67,7 +68,7 @@ bool prepared_find(struct image *image, struct blob *table)
 {
 	char build_id[BUILD_ID_TEXT_SIZE];
 	const char *const *directory;
-	struct fault fault;
+	struct error_message message;
 	struct stat status;
 	bool found = false;
 
@@ -75,12 +76,12 @@ bool prepared_find(struct image *image, struct blob *table)
 		return false;
 	for (directory = directories; *directory && !found; directory++) {
 		char *path = format_text("%s/%s.sframe", *directory, build_id);
-		int fd = open_regular(AT_FDCWD, path, &fault);
+		int fd = open_regular(AT_FDCWD, path, &message);
 
 		found = fd >= 0 &&
-			read_table(image, *directory, fd, table, &fault);
+			read_table(image, *directory, fd, table, &message);
 		if (!found && !stat(path, &status))
-			complain(path, "%s; passing it over", fault.text);
+			log_error(path, "%s; passing it over", message.text);
 		if (fd >= 0)
 			close(fd);
 		free(path);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Confines a worker with seccomp, resource limits and the uid of nobody. */
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -52,19 +53,21 @@ static int add_rules(scmp_filter_ctx rules)
 }
 
 /* Compiling the filter costs more than converting a small file, so do it once. */
-bool sandbox_prepare(struct fault *fault)
+bool sandbox_prepare(struct error_message *message)
 {
-	/* An error, not death: the C library probes for things it can do without. */
+	/*
+	 * Fail other calls and do not kill: the C library tries optional ones.
+	 */
 	scmp_filter_ctx rules = seccomp_init(SCMP_ACT_ERRNO(EPERM));
 	int fd = memfd_create("filter", MFD_CLOEXEC);
 	int error = fd < 0 ? -errno : !rules ? -ENOMEM : add_rules(rules);
 	bool done;
 
 	error = error ?: seccomp_export_bpf(rules, fd);
-	done = error ? fail(fault, "cannot make a seccomp filter: %s",
+	done = error ? fail(message, "cannot make a seccomp filter: %s",
 			    strerror(-error)) :
 		       read_whole(fd, BPF_MAXINSNS * sizeof(struct sock_filter),
-				  &filter, fault);
+				  &filter, message);
 	seccomp_release(rules);
 	if (fd >= 0)
 		close(fd);
@@ -82,14 +85,16 @@ static int limit(int resource, rlim_t value)
 	return setrlimit(resource, &now);
 }
 
-bool sandbox_enter(int first_closed, struct fault *fault)
+bool sandbox_enter(int first_closed, struct error_message *message)
 {
 	const struct sock_fprog program = {
 		.len = filter.size / sizeof(struct sock_filter),
 		.filter = (void *)filter.data,
 	};
 
-	/* Not dumpable, so that other processes of "nobody" cannot reach in. */
+	/*
+	 * Not dumpable, so that other processes of "nobody" cannot ptrace it.
+	 */
 	if (close_range(first_closed, ~0u, 0) || limit(RLIMIT_AS, MAX_MEMORY) ||
 	    limit(RLIMIT_FSIZE, ENTRY_MAX_SIZE) || limit(RLIMIT_CORE, 0) ||
 	    setgroups(0, NULL) || setresgid(NOBODY, NOBODY, NOBODY) ||
@@ -97,7 +102,7 @@ bool sandbox_enter(int first_closed, struct fault *fault)
 	    prctl(PR_SET_PDEATHSIG, SIGKILL) ||
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
 	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
-		return fail(fault, "cannot confine the worker: %s",
+		return fail(message, "cannot confine the worker: %s",
 			    strerror(errno));
 	return true;
 }

@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What is left to a worker: its descriptors, memory, and reading public files. */
+/*
+ * The workers' sandbox. A worker can use its descriptors, allocate memory and
+ * read world-readable files.
+ */
 #ifndef _SFRAMED_SANDBOX_H
 #define _SFRAMED_SANDBOX_H
 
 #include "common/util.h"
 
-/* Once, in the daemon. */
-bool sandbox_prepare(struct fault *fault);
+/* Call once, in the daemon, before any worker starts. */
+bool sandbox_prepare(struct error_message *message);
 /* Closes every descriptor from @first_closed on. */
-bool sandbox_enter(int first_closed, struct fault *fault);
+bool sandbox_enter(int first_closed, struct error_message *message);
 
 #endif /* _SFRAMED_SANDBOX_H */

@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * sframed's event loop: takes requests, runs workers, and answers the module.
+ */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -17,11 +20,12 @@
 #include "worker.h"
 
 #define MAX_JOBS 64
-/* A job that is older no longer keeps another from starting. */
+/* A job that has run this long no longer counts towards --jobs. */
 #define SLOW_MS 1000
 
+/* The conversion of one file, which a worker runs. */
 struct job {
-	bool taken; /* else the slot is free */
+	bool taken; /* false if this entry is unused */
 	pid_t pid; /* 0 until a worker has started */
 	int result;
 	u64 started_ms;
@@ -56,24 +60,24 @@ static bool answer(struct server *server, const struct job *job,
 	if (ioctl(server->control, SFU_IOC_ANSWER, reply)) {
 		/* The request has expired, or nobody maps the file any more. */
 		if (errno != ESTALE)
-			complain(name, "the module refused its table: %s",
-				 errno == EBADMSG ? reply->reason :
-						    strerror(errno));
+			log_error(name, "the module refused its table: %s",
+				  errno == EBADMSG ? reply->reason :
+						     strerror(errno));
 		return false;
 	}
 	if (server->options->verbose)
-		complain(name, "%s", has_table ? how : reply->reason);
+		log_error(name, "%s", has_table ? how : reply->reason);
 	return has_table;
 }
 
-static void give_up(struct server *server, const struct job *job,
-		    const char *why)
+static void answer_failure(struct server *server, const struct job *job,
+			   const char *why)
 {
 	struct sfu_answer reply = { .id = job->request.id };
 
 	snprintf(reply.reason, sizeof(reply.reason), "%s", why);
 	if (!server->options->verbose)
-		complain(job->request.name, "%s", why);
+		log_error(job->request.name, "%s", why);
 	answer(server, job, &reply, NULL);
 }
 
@@ -81,17 +85,17 @@ static bool answer_from_cache(struct server *server, const struct job *job)
 {
 	struct sfu_answer reply = { .id = job->request.id };
 	struct blob entry;
-	bool whole;
+	bool valid;
 	u32 flags;
 
 	if (!(job->request.flags & SFU_FILE_STABLE) ||
 	    !cache_read(&job->key, &entry))
 		return false;
-	whole = entry_parse(&entry, &job->key, &reply, &flags);
-	if (whole)
+	valid = entry_parse(&entry, &job->key, &reply, &flags);
+	if (valid)
 		answer(server, job, &reply, "from the cache");
 	free(entry.data);
-	return whole;
+	return valid;
 }
 
 /* Sets errno if it fails. */
@@ -122,10 +126,13 @@ static void start_job(struct server *server, struct job *job)
 	if (answer_from_cache(server, job))
 		return;
 	job->taken = true;
-	/* An answer would last, but a lack of processes or memory passes. */
+	/*
+	 * Do not answer with a failure, which the module would remember. A lack
+	 * of processes or memory is temporary, and supervise() will retry.
+	 */
 	if (!start_worker(server, job))
-		complain(job->request.name, "no worker can start yet: %s",
-			 strerror(errno));
+		log_error(job->request.name, "no worker can start yet: %s",
+			  strerror(errno));
 }
 
 static void free_job(struct job *job)
@@ -139,16 +146,17 @@ static void finish_job(struct server *server, struct job *job, int status)
 {
 	struct sfu_answer reply = { .id = job->request.id };
 	struct blob entry = { NULL };
-	struct fault fault;
+	struct error_message message;
 	u32 flags;
 
 	if (WIFSIGNALED(status)) {
-		fail(&fault, "the worker died: %s", strsignal(WTERMSIG(status)));
-		give_up(server, job, fault.text);
+		fail(&message, "the worker died: %s",
+		     strsignal(WTERMSIG(status)));
+		answer_failure(server, job, message.text);
 	} else if (status ||
-		   !read_whole(job->result, ENTRY_MAX_SIZE, &entry, &fault) ||
+		   !read_whole(job->result, ENTRY_MAX_SIZE, &entry, &message) ||
 		   !entry_parse(&entry, &job->key, &reply, &flags)) {
-		give_up(server, job, "the worker failed");
+		answer_failure(server, job, "the worker failed");
 	} else if (answer(server, job, &reply,
 			  flags & ENTRY_PREPARED ? "prepared" : "converted") &&
 		   job->request.flags & SFU_FILE_STABLE &&
@@ -172,8 +180,8 @@ static void reap(struct server *server)
 }
 
 /*
- * Ends overdue jobs, and starts those that have no worker yet. Returns a slot if
- * another may start, and when to look again.
+ * Ends overdue jobs, and starts those that have no worker yet. Returns an
+ * unused job if another may start, and sets *@timeout_ms for the next poll.
  */
 static struct job *supervise(struct server *server, int *timeout_ms)
 {
@@ -182,10 +190,11 @@ static struct job *supervise(struct server *server, int *timeout_ms)
 
 	*timeout_ms = -1;
 	for_each_job(job, server) {
-		/* It may be stuck past killing, so it is not waited for. */
+		/* Do not wait for it: it may be in an unkillable sleep. */
 		if (job->pid && now - job->started_ms >= limit) {
 			kill(job->pid, SIGKILL);
-			give_up(server, job, "the worker ran out of time");
+			answer_failure(server, job,
+				       "the worker ran out of time");
 			free_job(job);
 		}
 		if (!job->taken) {
@@ -221,15 +230,16 @@ bool serve(int control, const struct server_options *options)
 	struct pollfd events[] = { { catch_signals(), POLLIN, 0 },
 				   { control, POLLIN, 0 } };
 	struct signalfd_siginfo received;
-	struct job *slot;
+	struct job *unused;
 	int timeout_ms;
 
 	server.control = control;
 	server.options = options;
 	while (events[0].fd >= 0) {
-		slot = supervise(&server, &timeout_ms);
+		unused = supervise(&server, &timeout_ms);
 		events[1].revents = 0;
-		if (poll(events, slot ? 2 : 1, timeout_ms) < 0 && errno != EINTR)
+		if (poll(events, unused ? 2 : 1, timeout_ms) < 0 &&
+		    errno != EINTR)
 			break;
 		if (events[0].revents &&
 		    read(events[0].fd, &received, sizeof(received)) > 0) {
@@ -239,11 +249,11 @@ bool serve(int control, const struct server_options *options)
 		}
 		if (!events[1].revents)
 			continue;
-		if (!ioctl(control, SFU_IOC_TAKE, &slot->request))
-			start_job(&server, slot);
+		if (!ioctl(control, SFU_IOC_TAKE, &unused->request))
+			start_job(&server, unused);
 		else if (errno != EAGAIN)
 			break;
 	}
-	complain(NULL, "%s", strerror(errno));
+	log_error(NULL, "%s", strerror(errno));
 	return false;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The daemon's main loop and its options. */
 #ifndef _SFRAMED_SERVER_H
 #define _SFRAMED_SERVER_H
 

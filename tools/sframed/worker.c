@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The worker process: opens one file, enters the sandbox, and converts it. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -12,21 +13,24 @@
 #define RESULT_FD 3
 #define INPUT_FD 4
 
-/* Below this share of its code, a debug file might yet give a file more. */
+/*
+ * A table that covers less of the code than this is not cached, since a debug
+ * file installed later could improve it.
+ */
 #define WELL_COVERED_PERCENT 50
 
 static struct blob make_entry(struct image *image, const struct entry_key *key)
 {
 	struct conversion conversion = { .strict = false };
-	struct fault fault;
+	struct error_message message;
 	struct blob table;
 	bool final;
 
 	if (prepared_find(image, &table))
 		return entry_make(key, ENTRY_PREPARED, &image->layout, &table,
 				  NULL);
-	if (!convert(image, &conversion, &fault))
-		return entry_make(key, 0, NULL, NULL, fault.text);
+	if (!convert(image, &conversion, &message))
+		return entry_make(key, 0, NULL, NULL, message.text);
 	final = encoder_covered(&conversion.encoder) * 100 >=
 		conversion.code_bytes * WELL_COVERED_PERCENT;
 	table = encoder_blob(&conversion.encoder);
@@ -37,22 +41,22 @@ static struct blob make_entry(struct image *image, const struct entry_key *key)
 
 static struct image *open_confined(int control,
 				   const struct sfu_request *request,
-				   int result, struct fault *fault)
+				   int result, struct error_message *message)
 {
 	bool is_vdso = request->flags & SFU_FILE_VDSO;
 	int input = is_vdso ? result :
 			      ioctl(control, SFU_IOC_OPEN, &request->id);
-	bool opened = input >= 0 || fail_errno(fault);
+	bool opened = input >= 0 || fail_errno(message);
 
-	/* By way of a high number, since the two may sit in each other's place. */
+	/* Move the input out of the way first, since it may be at RESULT_FD. */
 	input = fcntl(input, F_DUPFD, INPUT_FD + 1);
 	if (dup2(result, RESULT_FD) < 0)
 		_exit(EXIT_FAILURE);
 	dup2(input, INPUT_FD);
-	if (!opened || !sandbox_enter(INPUT_FD + 1, fault))
+	if (!opened || !sandbox_enter(INPUT_FD + 1, message))
 		return NULL;
-	return is_vdso ? image_open_vdso(fault) :
-			 image_open(INPUT_FD, request->name, fault);
+	return is_vdso ? image_open_vdso(message) :
+			 image_open(INPUT_FD, request->name, message);
 }
 
 pid_t worker_start(int control, const struct sfu_request *request,
@@ -60,7 +64,7 @@ pid_t worker_start(int control, const struct sfu_request *request,
 {
 	pid_t pid = fork();
 	struct image *image;
-	struct fault fault;
+	struct error_message message;
 	struct blob entry;
 	sigset_t none;
 
@@ -68,9 +72,9 @@ pid_t worker_start(int control, const struct sfu_request *request,
 		return pid;
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-	image = open_confined(control, request, result, &fault);
+	image = open_confined(control, request, result, &message);
 	entry = image ? make_entry(image, key) :
-			entry_make(key, 0, NULL, NULL, fault.text);
+			entry_make(key, 0, NULL, NULL, message.text);
 	_exit(write_all(RESULT_FD, entry.data, entry.size) ? EXIT_SUCCESS :
 							     EXIT_FAILURE);
 }

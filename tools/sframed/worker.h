@@ -8,7 +8,7 @@
 
 #include "entry.h"
 
-/* Returns the process, which leaves its entry in @result; or -1. */
+/* Returns the worker's pid, or -1. The worker writes its entry to @result. */
 pid_t worker_start(int control, const struct sfu_request *request,
 		   const struct entry_key *key, int result);
 

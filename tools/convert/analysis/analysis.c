@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Code is followed from the entry points that the file names, and then from
- * guesses: the cases of a switch, and whatever is left over. A guess is kept only
- * if the code bears it out, by returning with the stack as it found it, joining
- * known code in the same state, or building a frame and making a call.
+ * Derives rules by following instructions. It starts from the entry points that
+ * the file names, and then tries guesses: the cases of a switch, and whatever
+ * code is left over.
+ *
+ * A guess is kept only if the code confirms it: by returning with the stack as
+ * it found it, by joining known code in the same state, or by building a frame
+ * and making a call.
  */
 #include <search.h>
 #include <stdlib.h>
@@ -14,47 +17,50 @@
 #include "noreturn.h"
 
 #define MAX_INSTRUCTIONS 32768 /* of one function */
-#define MAX_STEPS (4u << 20) /* of one file */
+#define MAX_DECODED (4u << 20) /* of one file */
 #define MAX_PADDING 64
 #define MAX_FORWARDER 4
 #define MAX_REACH 32768
 
+/* One instruction. */
 struct node {
 	u64 address;
 	u32 size;
-	u32 slot; /* in the hash table */
-	struct flow_state state; /* before the instruction */
+	u32 bucket; /* in the hash table */
+	struct frame_state state; /* before the instruction */
 };
 
-struct flow {
+struct analysis {
 	struct image *image;
 	struct encoder *encoder;
-	u32 steps;
-	u64 gap_start, gap_end; /* seen last between the sealed functions */
+	u32 nr_decoded;
+	/* The last gap found between sealed functions. */
+	u64 gap_start, gap_end;
 	void *entries, *claimed; /* search trees of nodes */
 	VECTOR(u64) waiting;
 	struct noreturn_finder noreturn;
 
-	/* Of the function at hand. */
+	/* State of the function being analysed. */
 	VECTOR(struct node) nodes;
-	u32 numbers[2 * MAX_INSTRUCTIONS]; /* a hash table of nodes, from 1 */
+	u32 buckets[2 * MAX_INSTRUCTIONS]; /* hash table of node index + 1 */
 	VECTOR(u32) changed;
 	VECTOR(u64) callees;
-	VECTOR(struct node) doubtful; /* where calls may return to */
-	struct flow_state switch_state;
+	/* Addresses after calls that may not return. */
+	VECTOR(struct node) return_sites;
+	struct frame_state switch_state;
 	bool has_switch;
 
-	/* Of the guess at hand, if any. */
-	bool guessing, borne_out;
-	size_t nr_settled; /* nodes from before it */
+	/* State of the current guess, if any. */
+	bool guessing, confirmed;
+	size_t nr_known; /* nodes that predate the guess */
 };
 
-static struct flow_effect look_at(struct flow *flow, u64 address)
+static struct insn_effect peek_insn(struct analysis *analysis, u64 address)
 {
-	struct flow_state unused = flow_entry_state(flow->image->arch);
+	struct frame_state unused = frame_at_entry(analysis->image->arch);
 
-	flow->steps++;
-	return flow_step(flow->image, address, &unused);
+	analysis->nr_decoded++;
+	return decode_insn(analysis->image, address, &unused);
 }
 
 static int compare_nodes(const void *a, const void *b)
@@ -73,7 +79,7 @@ static const struct node *find(void *const *tree, u64 address)
 	return found ? *found : NULL;
 }
 
-/* Its address must not be in the tree. */
+/* @node's address must not be in the tree yet. */
 static void insert(void **tree, const struct node *node)
 {
 	if (!tsearch(memcpy(allocate(sizeof(*node)), node, sizeof(*node)), tree,
@@ -81,25 +87,26 @@ static void insert(void **tree, const struct node *node)
 		abort();
 }
 
-static const struct encoder_entry *function_at(struct flow *flow, u64 address)
+static const struct encoder_entry *function_at(struct analysis *analysis,
+					       u64 address)
 {
 	const struct encoder_entry *entry;
 
-	if (address >= flow->gap_start && address < flow->gap_end)
+	if (address >= analysis->gap_start && address < analysis->gap_end)
 		return NULL;
-	entry = encoder_search(flow->encoder, address);
+	entry = encoder_search(analysis->encoder, address);
 	if (entry && entry->start <= address)
 		return entry;
-	flow->gap_start = address;
-	flow->gap_end = entry ? entry->start : U64_MAX;
+	analysis->gap_start = address;
+	analysis->gap_end = entry ? entry->start : U64_MAX;
 	return NULL;
 }
 
-static bool is_free(struct flow *flow, u64 address)
+static bool is_free(struct analysis *analysis, u64 address)
 {
-	return !function_at(flow, address) &&
-	       image_is_code(flow->image, address, 1) &&
-	       !find(&flow->claimed, address);
+	return !function_at(analysis, address) &&
+	       image_is_code(analysis->image, address, 1) &&
+	       !find(&analysis->claimed, address);
 }
 
 static struct sfu_location slot_location(s32 slot)
@@ -110,20 +117,20 @@ static struct sfu_location slot_location(s32 slot)
 						     SFU_BASE_SAME };
 }
 
-static bool make_rule(enum sfu_arch arch, const struct flow_state *state,
+static bool make_rule(enum sfu_arch arch, const struct frame_state *state,
 		      struct sfu_rule *rule)
 {
-	s32 rbx = state->slots[FLOW_RBX];
+	s32 rbx = state->slots[SLOT_RBX];
 
 	*rule = (struct sfu_rule){ .kind = SFU_RULE_OUTERMOST };
 	if (state->outermost)
 		return true;
 	rule->kind = SFU_RULE_FRAME;
-	rule->cfa = state->sp != FLOW_UNKNOWN_DISTANCE ?
+	rule->cfa = state->sp != UNKNOWN_DISTANCE ?
 			    sfu_in_register(sfu_sp_register(arch), state->sp) :
 			    sfu_in_register(sfu_fp_register(arch), state->fp);
-	rule->ra = slot_location(state->slots[FLOW_RA]);
-	rule->fp = slot_location(state->slots[FLOW_FP]);
+	rule->ra = slot_location(state->slots[SLOT_RA]);
+	rule->fp = slot_location(state->slots[SLOT_FP]);
 	rule->rbx = rbx >= 0 && !(rbx % 8) && rbx / 8 < SFU_RBX_LOST ?
 			    rbx / 8 :
 			    SFU_RBX_LOST;
@@ -131,348 +138,382 @@ static bool make_rule(enum sfu_arch arch, const struct flow_state *state,
 	       rule->ra.base != SFU_BASE_LOST;
 }
 
-static bool is_same(const struct flow_state *a, const struct flow_state *b)
+static bool is_same(const struct frame_state *a, const struct frame_state *b)
 {
 	return !memcmp(a, b, sizeof(*a));
 }
 
-static bool is_as_at_entry(struct flow *flow, const struct flow_state *state)
+static bool is_as_at_entry(struct analysis *analysis,
+			   const struct frame_state *state)
 {
-	struct flow_state entry = flow_entry_state(flow->image->arch);
+	struct frame_state entry = frame_at_entry(analysis->image->arch);
 
 	return !state->outermost && state->sp == entry.sp &&
-	       state->slots[FLOW_RA] == entry.slots[FLOW_RA];
+	       state->slots[SLOT_RA] == entry.slots[SLOT_RA];
 }
 
 /* Weakens @known to hold for @other too. False if they contradict. */
-static bool meet(struct flow_state *known, const struct flow_state *other)
+static bool meet(struct frame_state *known, const struct frame_state *other)
 {
 	if (known->sp != other->sp)
-		known->sp = FLOW_UNKNOWN_DISTANCE;
+		known->sp = UNKNOWN_DISTANCE;
 	if (known->fp != other->fp)
-		known->fp = FLOW_UNKNOWN_DISTANCE;
+		known->fp = UNKNOWN_DISTANCE;
 	return known->outermost == other->outermost &&
 	       !memcmp(known->slots, other->slots, sizeof(known->slots));
 }
 
-static bool join(struct flow *flow, u32 number, const struct flow_state *state)
+static bool join(struct analysis *analysis, u32 number,
+		 const struct frame_state *state)
 {
-	struct node *node = &flow->nodes.items[number];
-	struct flow_state met = node->state;
+	struct node *node = &analysis->nodes.items[number];
+	struct frame_state met = node->state;
 
 	if (!meet(&met, state))
 		return false;
-	if (number < flow->nr_settled) {
-		flow->borne_out = true;
+	if (number < analysis->nr_known) {
+		analysis->confirmed = true;
 		return is_same(&met, &node->state);
 	}
 	if (!is_same(&met, &node->state))
-		vector_add(&flow->changed, number);
+		vector_add(&analysis->changed, number);
 	node->state = met;
 	return true;
 }
 
-/* Into code that has rules already. */
-static bool leave(struct flow *flow, u64 address, const struct flow_state *state)
+/*
+ * Handles a jump out of the function. False if it disproves the current guess.
+ */
+static bool leave_function(struct analysis *analysis, u64 address,
+			   const struct frame_state *state)
 {
-	const struct encoder_entry *function = function_at(flow, address);
-	const struct node *claimed = find(&flow->claimed, address);
+	const struct encoder_entry *function = function_at(analysis, address);
+	const struct node *claimed = find(&analysis->claimed, address);
 
-	if (!flow->guessing)
+	if (!analysis->guessing)
 		return true;
-	flow->borne_out = true;
+	analysis->confirmed = true;
 	if (claimed)
 		return is_same(&claimed->state, state);
-	return function && is_as_at_entry(flow, state);
+	return function && is_as_at_entry(analysis, state);
 }
 
-static u32 find_slot(const struct flow *flow, u64 address)
+static u32 find_bucket(const struct analysis *analysis, u64 address)
 {
-	u32 slot = address * 2654435761u % ARRAY_SIZE(flow->numbers);
+	u32 bucket = address * 2654435761u % ARRAY_SIZE(analysis->buckets);
 
-	while (flow->numbers[slot] &&
-	       flow->nodes.items[flow->numbers[slot] - 1].address != address)
-		slot = (slot + 1) % ARRAY_SIZE(flow->numbers);
-	return slot;
+	while (analysis->buckets[bucket] &&
+	       analysis->nodes.items[analysis->buckets[bucket] - 1].address !=
+		       address)
+		bucket = (bucket + 1) % ARRAY_SIZE(analysis->buckets);
+	return bucket;
 }
 
-static bool reach(struct flow *flow, u64 address, const struct flow_state *state)
+static bool reach(struct analysis *analysis, u64 address,
+		  const struct frame_state *state)
 {
-	u32 slot = find_slot(flow, address);
+	u32 bucket = find_bucket(analysis, address);
 
-	if (flow->numbers[slot])
-		return join(flow, flow->numbers[slot] - 1, state);
-	if (!is_free(flow, address))
-		return leave(flow, address, state);
-	if (flow->guessing && find(&flow->entries, address) &&
-	    !is_as_at_entry(flow, state))
+	if (analysis->buckets[bucket])
+		return join(analysis, analysis->buckets[bucket] - 1, state);
+	if (!is_free(analysis, address))
+		return leave_function(analysis, address, state);
+	if (analysis->guessing && find(&analysis->entries, address) &&
+	    !is_as_at_entry(analysis, state))
 		return false;
-	if (flow->nodes.count == MAX_INSTRUCTIONS)
+	if (analysis->nodes.count == MAX_INSTRUCTIONS)
 		return false;
-	vector_add(&flow->changed, flow->nodes.count);
-	vector_add(&flow->nodes, (struct node){ address, 0, slot, *state });
-	flow->numbers[slot] = flow->nodes.count;
+	vector_add(&analysis->changed, analysis->nodes.count);
+	vector_add(&analysis->nodes,
+		   (struct node){ address, 0, bucket, *state });
+	analysis->buckets[bucket] = analysis->nodes.count;
 	return true;
 }
 
-/* If it never does after all, what comes next is padding or another function. */
-static bool return_from_call(struct flow *flow, u64 address,
-			     const struct flow_state *state)
+/*
+ * Continues after a call. If the callee in fact never returns, the bytes at
+ * @address are padding or another function, and must not get this state.
+ */
+static bool return_from_call(struct analysis *analysis, u64 address,
+			     const struct frame_state *state)
 {
-	const struct node *claimed = find(&flow->claimed, address);
+	const struct node *claimed = find(&analysis->claimed, address);
 
-	if (find(&flow->entries, address) || function_at(flow, address) ||
+	if (find(&analysis->entries, address) ||
+	    function_at(analysis, address) ||
 	    (claimed && !is_same(&claimed->state, state)))
 		return true;
-	if (look_at(flow, address).kind != FLOW_PADDING &&
-	    address - flow->nodes.items[0].address + MAX_REACH < 2 * MAX_REACH)
-		return reach(flow, address, state);
+	if (peek_insn(analysis, address).kind != INSN_PADDING &&
+	    address - analysis->nodes.items[0].address + MAX_REACH <
+		    2 * MAX_REACH)
+		return reach(analysis, address, state);
 	/*
-	 * Padding also comes before a loop. And far from its entry, a function has
-	 * only cold parts, which lie next to those of others with nothing between.
+	 * Try this address later, as a guess. Padding here may only align a
+	 * loop. Far from its entry, the function has only cold parts, and
+	 * another function's may follow with no padding between.
 	 */
-	vector_add(&flow->doubtful,
+	vector_add(&analysis->return_sites,
 		   (struct node){ .address = address, .state = *state });
 	return true;
 }
 
-/* The ABIs want sp aligned at a call, which it is not at an x86 entry. */
-static bool is_fit_to_call(struct flow *flow, const struct flow_state *state)
+/*
+ * Tests a guess at a call: the ABIs require an aligned sp there, and the return
+ * address must have been saved.
+ */
+static bool is_valid_call_state(struct analysis *analysis,
+				const struct frame_state *state)
 {
-	if (state->outermost || state->sp == FLOW_UNKNOWN_DISTANCE)
+	if (state->outermost || state->sp == UNKNOWN_DISTANCE)
 		return true;
-	flow->borne_out |= !flow->nr_settled;
-	return !(state->sp % 16) && state->slots[FLOW_RA] > 0;
+	analysis->confirmed |= !analysis->nr_known;
+	return !(state->sp % 16) && state->slots[SLOT_RA] > 0;
 }
 
-static bool visit(struct flow *flow, u32 number)
+static bool visit(struct analysis *analysis, u32 number)
 {
-	struct node *node = &flow->nodes.items[number];
-	struct flow_state state = node->state;
-	struct flow_effect effect;
+	struct node *node = &analysis->nodes.items[number];
+	struct frame_state state = node->state;
+	struct insn_effect effect;
 	struct sfu_rule rule;
 	u64 next;
 
-	if (!make_rule(flow->image->arch, &state, &rule) ||
-	    ++flow->steps > MAX_STEPS)
+	if (!make_rule(analysis->image->arch, &state, &rule) ||
+	    ++analysis->nr_decoded > MAX_DECODED)
 		return false;
-	effect = flow_step(flow->image, node->address, &state);
+	effect = decode_insn(analysis->image, node->address, &state);
 	node->size = effect.size;
 	next = node->address + effect.size;
 	switch (effect.kind) {
-	case FLOW_UNKNOWN:
+	case INSN_UNKNOWN:
 		return false;
-	case FLOW_RETURN:
-		flow->borne_out = true;
-		return is_as_at_entry(flow, &state);
-	case FLOW_COMPUTED_JUMP:
-		/* Of several, the one inside the frame is the likelier switch. */
-		if (!flow->has_switch || !is_as_at_entry(flow, &state))
-			flow->switch_state = state;
-		flow->has_switch = true;
+	case INSN_RETURN:
+		analysis->confirmed = true;
+		return is_as_at_entry(analysis, &state);
+	case INSN_COMPUTED_JUMP:
+		/*
+		 * Of several computed jumps, one inside the frame is most
+		 * likely the switch.
+		 */
+		if (!analysis->has_switch || !is_as_at_entry(analysis, &state))
+			analysis->switch_state = state;
+		analysis->has_switch = true;
 		/* A function that only forwards a call. */
-		flow->borne_out |= flow->nodes.count <= MAX_FORWARDER &&
-				   !flow->nr_settled &&
-				   !(flow->nodes.items[0].address % 16) &&
-				   is_as_at_entry(flow, &state);
+		analysis->confirmed |=
+			analysis->nodes.count <= MAX_FORWARDER &&
+			!analysis->nr_known &&
+			!(analysis->nodes.items[0].address % 16) &&
+			is_as_at_entry(analysis, &state);
 		return true;
-	case FLOW_TRAP:
+	case INSN_TRAP:
 		return true;
-	case FLOW_JUMP:
-		return reach(flow, effect.target, &state);
-	case FLOW_BRANCH:
-		return reach(flow, effect.target, &state) &&
-		       reach(flow, next, &state);
-	case FLOW_CALL:
-		vector_add(&flow->callees, effect.target);
-		return (!flow->guessing || is_fit_to_call(flow, &state)) &&
-		       (never_returns(&flow->noreturn, effect.target) ||
-			return_from_call(flow, next, &state));
+	case INSN_JUMP:
+		return reach(analysis, effect.target, &state);
+	case INSN_BRANCH:
+		return reach(analysis, effect.target, &state) &&
+		       reach(analysis, next, &state);
+	case INSN_CALL:
+		vector_add(&analysis->callees, effect.target);
+		return (!analysis->guessing ||
+			is_valid_call_state(analysis, &state)) &&
+		       (never_returns(&analysis->noreturn, effect.target) ||
+			return_from_call(analysis, next, &state));
 	default:
 		/* Code that moves to another stack cannot be followed further. */
-		return !make_rule(flow->image->arch, &state, &rule) ||
-		       reach(flow, next, &state);
+		return !make_rule(analysis->image->arch, &state, &rule) ||
+		       reach(analysis, next, &state);
 	}
 }
 
-static void forget_from(struct flow *flow, size_t count)
+static void drop_nodes_from(struct analysis *analysis, size_t count)
 {
-	while (flow->nodes.count > count)
-		flow->numbers[flow->nodes.items[--flow->nodes.count].slot] = 0;
+	while (analysis->nodes.count > count)
+		analysis->buckets[analysis->nodes.items[--analysis->nodes.count]
+					  .bucket] = 0;
 }
 
-/* Adds to the function at hand, or leaves it as it was. */
-static bool follow(struct flow *flow, u64 address, struct flow_state state,
-		   bool guessing)
+/*
+ * Adds the code reachable from @address to the current function. On failure,
+ * adds nothing.
+ */
+static bool follow(struct analysis *analysis, u64 address,
+		   struct frame_state state, bool guessing)
 {
-	size_t nr_callees = flow->callees.count;
-	size_t nr_doubtful = flow->doubtful.count;
+	size_t nr_callees = analysis->callees.count;
+	size_t nr_return_sites = analysis->return_sites.count;
 	bool sound;
 
-	flow->guessing = guessing;
-	flow->borne_out = !guessing;
-	flow->nr_settled = flow->nodes.count;
-	flow->changed.count = 0;
-	sound = reach(flow, address, &state);
-	while (sound && flow->changed.count)
-		sound = visit(flow, flow->changed.items[--flow->changed.count]);
-	if (sound && flow->borne_out)
+	analysis->guessing = guessing;
+	analysis->confirmed = !guessing;
+	analysis->nr_known = analysis->nodes.count;
+	analysis->changed.count = 0;
+	sound = reach(analysis, address, &state);
+	while (sound && analysis->changed.count)
+		sound = visit(
+			analysis,
+			analysis->changed.items[--analysis->changed.count]);
+	if (sound && analysis->confirmed)
 		return true;
-	forget_from(flow, flow->nr_settled);
-	flow->callees.count = nr_callees;
-	flow->doubtful.count = nr_doubtful;
+	drop_nodes_from(analysis, analysis->nr_known);
+	analysis->callees.count = nr_callees;
+	analysis->return_sites.count = nr_return_sites;
 	return false;
 }
 
-static bool is_unseen(struct flow *flow, u64 address)
+static bool is_unseen(struct analysis *analysis, u64 address)
 {
-	return !flow->numbers[find_slot(flow, address)] &&
-	       is_free(flow, address) && !find(&flow->entries, address);
+	return !analysis->buckets[find_bucket(analysis, address)] &&
+	       is_free(analysis, address) && !find(&analysis->entries, address);
 }
 
-static void follow_doubtful(struct flow *flow)
+static void follow_return_sites(struct analysis *analysis)
 {
-	while (flow->doubtful.count) {
-		struct node node = flow->doubtful.items[--flow->doubtful.count];
+	while (analysis->return_sites.count) {
+		struct node node =
+			analysis->return_sites
+				.items[--analysis->return_sites.count];
 
-		follow(flow, node.address, node.state, true);
+		follow(analysis, node.address, node.state, true);
 	}
 }
 
 /* A switch's cases lie in the holes between the rest of its function. */
-static void follow_cases(struct flow *flow)
+static void follow_cases(struct analysis *analysis)
 {
-	struct flow_effect effect;
+	struct insn_effect effect;
 	size_t i;
 
-	for (i = 0; flow->has_switch && i < flow->nodes.count; i++) {
-		u64 hole = flow->nodes.items[i].address +
-			   flow->nodes.items[i].size;
+	for (i = 0; analysis->has_switch && i < analysis->nodes.count; i++) {
+		u64 hole = analysis->nodes.items[i].address +
+			   analysis->nodes.items[i].size;
 		u64 at = hole;
 
-		while (is_unseen(flow, at) && at - hole < MAX_PADDING &&
-		       (effect = look_at(flow, at)).kind == FLOW_PADDING)
+		while (is_unseen(analysis, at) && at - hole < MAX_PADDING &&
+		       (effect = peek_insn(analysis, at)).kind == INSN_PADDING)
 			at += effect.size;
-		if (is_unseen(flow, at))
-			follow(flow, at, flow->switch_state, true);
-		follow_doubtful(flow);
+		if (is_unseen(analysis, at))
+			follow(analysis, at, analysis->switch_state, true);
+		follow_return_sites(analysis);
 	}
 }
 
-static void add_rules(struct flow *flow)
+static void add_rules(struct analysis *analysis)
 {
-	struct draft draft = { 0 };
+	struct row_list list = { 0 };
 	const struct node *node;
 	struct sfu_rule rule;
 
-	qsort(flow->nodes.items, flow->nodes.count, sizeof(*node),
+	qsort(analysis->nodes.items, analysis->nodes.count, sizeof(*node),
 	      compare_nodes);
-	vector_for_each(node, &flow->nodes) {
-		if (node->address != draft.start + draft.size) {
-			encoder_add(flow->encoder, &draft);
-			draft_reset(&draft, node->address, 0);
+	vector_for_each(node, &analysis->nodes) {
+		if (node->address != list.start + list.size) {
+			encoder_add(analysis->encoder, &list);
+			row_list_reset(&list, node->address, 0);
 		}
-		make_rule(flow->image->arch, &node->state, &rule);
-		draft_add(&draft, draft.size, &rule);
-		draft.size += node->size;
-		insert(&flow->claimed, node);
+		make_rule(analysis->image->arch, &node->state, &rule);
+		row_list_add(&list, list.size, &rule);
+		list.size += node->size;
+		insert(&analysis->claimed, node);
 	}
-	encoder_add(flow->encoder, &draft);
-	free(draft.rows.items);
+	encoder_add(analysis->encoder, &list);
+	free(list.rows.items);
 }
 
-static void analyse(struct flow *flow, u64 entry, struct flow_state state,
-		    bool guessing)
+static void analyse(struct analysis *analysis, u64 entry,
+		    struct frame_state state, bool guessing)
 {
 	const u64 *callee;
 
-	flow->callees.count = 0;
-	flow->has_switch = false;
-	if (!is_free(flow, entry) || !follow(flow, entry, state, guessing))
+	analysis->callees.count = 0;
+	analysis->has_switch = false;
+	if (!is_free(analysis, entry) ||
+	    !follow(analysis, entry, state, guessing))
 		return;
-	follow_doubtful(flow);
-	follow_cases(flow);
-	add_rules(flow);
-	forget_from(flow, 0);
-	vector_for_each(callee, &flow->callees)
-		flow_add_entry(flow, *callee);
+	follow_return_sites(analysis);
+	follow_cases(analysis);
+	add_rules(analysis);
+	drop_nodes_from(analysis, 0);
+	vector_for_each(callee, &analysis->callees)
+		analysis_add_entry(analysis, *callee);
 }
 
-static void analyse_waiting(struct flow *flow)
+static void analyse_waiting(struct analysis *analysis)
 {
 	size_t i;
 
-	for (i = 0; i < flow->waiting.count; i++)
-		analyse(flow, flow->waiting.items[i],
-			flow_entry_state(flow->image->arch), false);
-	flow->waiting.count = 0;
+	for (i = 0; i < analysis->waiting.count; i++)
+		analyse(analysis, analysis->waiting.items[i],
+			frame_at_entry(analysis->image->arch), false);
+	analysis->waiting.count = 0;
 }
 
-struct flow *flow_create(struct image *image, struct encoder *encoder)
+struct analysis *analysis_create(struct image *image, struct encoder *encoder)
 {
-	struct flow *flow = allocate(sizeof(*flow));
+	struct analysis *analysis = allocate(sizeof(*analysis));
 
-	flow->image = image;
-	flow->noreturn.image = image;
-	flow->encoder = encoder;
-	return flow;
+	analysis->image = image;
+	analysis->noreturn.image = image;
+	analysis->encoder = encoder;
+	return analysis;
 }
 
-void flow_add_entry(struct flow *flow, u64 entry)
+void analysis_add_entry(struct analysis *analysis, u64 entry)
 {
-	if (!entry || !is_free(flow, entry) || find(&flow->entries, entry))
+	if (!entry || !is_free(analysis, entry) ||
+	    find(&analysis->entries, entry))
 		return;
-	insert(&flow->entries, &(struct node){ .address = entry });
-	vector_add(&flow->waiting, entry);
+	insert(&analysis->entries, &(struct node){ .address = entry });
+	vector_add(&analysis->waiting, entry);
 }
 
-void flow_add_outermost(struct flow *flow, u64 entry)
+void analysis_add_outermost(struct analysis *analysis, u64 entry)
 {
-	analyse(flow, entry, (struct flow_state){ .outermost = true }, false);
+	analyse(analysis, entry, (struct frame_state){ .outermost = true },
+		false);
 }
 
-static bool ends_block(struct flow_effect effect)
+static bool ends_block(struct insn_effect effect)
 {
-	return effect.kind != FLOW_NEXT && effect.kind != FLOW_BRANCH;
+	return effect.kind != INSN_NEXT && effect.kind != INSN_BRANCH;
 }
 
-/* Tries each address that the instruction before it does not run into. */
-void flow_search(struct flow *flow, u64 start, u64 end)
+/* Tries as an entry point each address that no instruction falls through to. */
+void analysis_search(struct analysis *analysis, u64 start, u64 end)
 {
-	struct flow_effect effect = { FLOW_TRAP, 0, 0 };
+	struct insn_effect effect = { INSN_TRAP, 0, 0 };
 	u64 at;
 
-	analyse_waiting(flow);
-	for (at = start; at < end && flow->steps < MAX_STEPS;
+	analyse_waiting(analysis);
+	for (at = start; at < end && analysis->nr_decoded < MAX_DECODED;
 	     at += effect.size) {
 		bool may_begin = ends_block(effect);
 
-		effect = look_at(flow, at);
+		effect = peek_insn(analysis, at);
 		/* Zeros fill the space between sections. */
-		if (may_begin && flow->image->arch == SFU_X86_64 &&
-		    image_matches(flow->image, at, "", 1))
-			effect = (struct flow_effect){ FLOW_PADDING, 1, 0 };
+		if (may_begin && analysis->image->arch == SFU_X86_64 &&
+		    image_matches(analysis->image, at, "", 1))
+			effect = (struct insn_effect){ INSN_PADDING, 1, 0 };
 		/* Data: there is no telling where instructions begin after it. */
-		if (effect.kind == FLOW_UNKNOWN || !effect.size)
+		if (effect.kind == INSN_UNKNOWN || !effect.size)
 			effect.size = 16 - at % 16;
-		else if (may_begin && effect.kind != FLOW_PADDING &&
-			 effect.kind != FLOW_TRAP)
-			analyse(flow, at, flow_entry_state(flow->image->arch),
-				true);
-		analyse_waiting(flow);
+		else if (may_begin && effect.kind != INSN_PADDING &&
+			 effect.kind != INSN_TRAP)
+			analyse(analysis, at,
+				frame_at_entry(analysis->image->arch), true);
+		analyse_waiting(analysis);
 	}
 }
 
-void flow_finish(struct flow *flow)
+void analysis_finish(struct analysis *analysis)
 {
-	analyse_waiting(flow);
-	noreturn_release(&flow->noreturn);
-	tdestroy(flow->entries, free);
-	tdestroy(flow->claimed, free);
-	free(flow->waiting.items);
-	free(flow->nodes.items);
-	free(flow->changed.items);
-	free(flow->callees.items);
-	free(flow->doubtful.items);
-	free(flow);
+	analyse_waiting(analysis);
+	noreturn_release(&analysis->noreturn);
+	tdestroy(analysis->entries, free);
+	tdestroy(analysis->claimed, free);
+	free(analysis->waiting.items);
+	free(analysis->nodes.items);
+	free(analysis->changed.items);
+	free(analysis->callees.items);
+	free(analysis->return_sites.items);
+	free(analysis);
 }

@@ -10,12 +10,14 @@
 #include "elf/image.h"
 #include "sframe/encoder.h"
 
-/* Adds the function at @entry, and those that it calls, where no rule is yet. */
-struct flow *flow_create(struct image *image, struct encoder *encoder);
-void flow_add_entry(struct flow *flow, u64 entry);
-void flow_add_outermost(struct flow *flow, u64 entry);
-/* Looks for functions that nothing names. */
-void flow_search(struct flow *flow, u64 start, u64 end);
-void flow_finish(struct flow *flow);
+struct analysis *analysis_create(struct image *image, struct encoder *encoder);
+/*
+ * Adds the function at @entry, and those that it calls, where no rule is yet.
+ */
+void analysis_add_entry(struct analysis *analysis, u64 entry);
+void analysis_add_outermost(struct analysis *analysis, u64 entry);
+/* Looks for functions that no symbol or call points to. */
+void analysis_search(struct analysis *analysis, u64 start, u64 end);
+void analysis_finish(struct analysis *analysis);
 
 #endif /* _ANALYSIS_ANALYSIS_H */

@@ -5,82 +5,84 @@
 
 #include "elf/image.h"
 
-/* Distances below the CFA. */
-#define FLOW_UNKNOWN_DISTANCE INT32_MIN
-#define FLOW_UNSAVED 0 /* as a slot: still in its register */
-#define FLOW_CLOBBERED (-1) /* as a slot: overwritten without being saved */
+/* A position on the stack is given as its distance below the CFA, in bytes. */
+#define UNKNOWN_DISTANCE INT32_MIN
+#define SLOT_UNSAVED 0 /* the value is still in its register */
+#define SLOT_CLOBBERED (-1) /* the register was overwritten unsaved */
 
-enum flow_slot { FLOW_RA, FLOW_FP, FLOW_RBX, FLOW_NR_SLOTS };
+enum frame_slot { SLOT_RA, SLOT_FP, SLOT_RBX, NR_SLOTS };
 
-struct flow_state {
+/* Where sp and fp point, and where the caller's registers are saved. */
+struct frame_state {
 	s32 sp, fp;
-	s32 slots[FLOW_NR_SLOTS];
+	s32 slots[NR_SLOTS];
 	s32 outermost;
 };
 
-struct flow_effect {
+struct insn_effect {
 	enum {
-		FLOW_UNKNOWN,
-		FLOW_NEXT,
-		FLOW_PADDING,
-		FLOW_CALL,
-		FLOW_BRANCH,
-		FLOW_JUMP,
-		FLOW_RETURN,
-		FLOW_COMPUTED_JUMP,
-		FLOW_TRAP,
+		INSN_UNKNOWN,
+		INSN_NEXT,
+		INSN_PADDING,
+		INSN_CALL,
+		INSN_BRANCH,
+		INSN_JUMP,
+		INSN_RETURN,
+		INSN_COMPUTED_JUMP,
+		INSN_TRAP,
 	} kind;
 	u32 size;
-	u64 target; /* or 0 */
+	u64 target; /* of a direct call or jump, or 0 */
 };
 
-struct flow_state flow_entry_state(enum sfu_arch arch);
-struct flow_effect flow_step(struct image *image, u64 address,
-			     struct flow_state *state);
+struct frame_state frame_at_entry(enum sfu_arch arch);
+struct insn_effect decode_insn(struct image *image, u64 address,
+			       struct frame_state *state);
 
 /* For the two decoders. */
-struct flow_effect flow_step_x86(const u8 *code, u32 size, u64 address,
-				 struct flow_state *state);
-struct flow_effect flow_step_arm64(u32 word, u64 address,
-				   struct flow_state *state);
+struct insn_effect decode_insn_x86(const u8 *code, u32 size, u64 address,
+				   struct frame_state *state);
+struct insn_effect decode_insn_arm64(u32 word, u64 address,
+				     struct frame_state *state);
 
-static inline s32 flow_plus(s32 distance, s64 bytes)
+static inline s32 distance_add(s32 distance, s64 bytes)
 {
 	s64 sum = distance + bytes;
 
-	return distance == FLOW_UNKNOWN_DISTANCE || sum != (s32)sum ?
-		       FLOW_UNKNOWN_DISTANCE :
+	return distance == UNKNOWN_DISTANCE || sum != (s32)sum ?
+		       UNKNOWN_DISTANCE :
 		       sum;
 }
 
-static inline void flow_save(struct flow_state *state, enum flow_slot slot,
-			     s32 distance)
+static inline void frame_save(struct frame_state *state, enum frame_slot slot,
+			      s32 distance)
 {
-	if (state->slots[slot] == FLOW_UNSAVED && distance > 0)
+	if (state->slots[slot] == SLOT_UNSAVED && distance > 0)
 		state->slots[slot] = distance;
 }
 
-static inline void flow_overwrite(struct flow_state *state, enum flow_slot slot)
+static inline void frame_overwrite(struct frame_state *state,
+				   enum frame_slot slot)
 {
-	if (state->slots[slot] == FLOW_UNSAVED)
-		state->slots[slot] = FLOW_CLOBBERED;
-	if (slot == FLOW_FP)
-		state->fp = FLOW_UNKNOWN_DISTANCE;
+	if (state->slots[slot] == SLOT_UNSAVED)
+		state->slots[slot] = SLOT_CLOBBERED;
+	if (slot == SLOT_FP)
+		state->fp = UNKNOWN_DISTANCE;
 }
 
-static inline void flow_load(struct flow_state *state, enum flow_slot slot,
-			     s32 distance)
+static inline void frame_restore(struct frame_state *state,
+				 enum frame_slot slot, s32 distance)
 {
-	flow_overwrite(state, slot);
+	frame_overwrite(state, slot);
 	if (distance > 0 && state->slots[slot] == distance)
-		state->slots[slot] = FLOW_UNSAVED;
+		state->slots[slot] = SLOT_UNSAVED;
 }
 
-/* Clearing a frame pointer that is not saved is how the ABIs mark the root. */
-static inline void flow_clear_fp(struct flow_state *state)
+/* The ABIs mark the outermost frame by clearing fp without saving it. */
+static inline void frame_clear_fp(struct frame_state *state)
 {
-	state->outermost |= state->slots[FLOW_FP] == FLOW_UNSAVED;
-	flow_overwrite(state, FLOW_FP);
+	state->outermost |= state->slots[SLOT_FP] == SLOT_UNSAVED;
+	frame_overwrite(state, SLOT_FP);
 }
 
 #endif /* _ANALYSIS_DECODE_H */

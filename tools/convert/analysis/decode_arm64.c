@@ -20,24 +20,24 @@ static s64 signed_field(u32 word, u32 low, u32 bits)
 static int slot_of(u32 reg)
 {
 	if (reg == SFU_ARM64_FP)
-		return FLOW_FP;
-	return reg == SFU_ARM64_LR ? FLOW_RA : -1;
+		return SLOT_FP;
+	return reg == SFU_ARM64_LR ? SLOT_RA : -1;
 }
 
-static void overwrite(struct flow_state *state, u32 reg)
+static void overwrite(struct frame_state *state, u32 reg)
 {
 	if (slot_of(reg) >= 0)
-		flow_overwrite(state, slot_of(reg));
+		frame_overwrite(state, slot_of(reg));
 }
 
-static s32 distance_of(const struct flow_state *state, u32 reg)
+static s32 distance_of(const struct frame_state *state, u32 reg)
 {
 	if (reg == SFU_ARM64_SP)
 		return state->sp;
-	return reg == SFU_ARM64_FP ? state->fp : FLOW_UNKNOWN_DISTANCE;
+	return reg == SFU_ARM64_FP ? state->fp : UNKNOWN_DISTANCE;
 }
 
-static void set_distance(struct flow_state *state, u32 reg, s32 distance)
+static void set_distance(struct frame_state *state, u32 reg, s32 distance)
 {
 	overwrite(state, reg);
 	if (reg == SFU_ARM64_SP)
@@ -52,26 +52,26 @@ struct transfer {
 	bool load, post_indexed, writes_back, whole_words;
 };
 
-static void transfer(struct flow_state *state, u32 word, struct transfer t)
+static void transfer(struct frame_state *state, u32 word, struct transfer t)
 {
 	u32 base = field(word, 5, 5), i;
 	s32 before = distance_of(state, base);
-	s32 at = flow_plus(before, t.post_indexed ? 0 : -t.offset);
+	s32 at = distance_add(before, t.post_indexed ? 0 : -t.offset);
 	bool is_vector = field(word, 26, 1);
 
-	for (i = 0; i < 2 && !is_vector; i++, at = flow_plus(at, -8)) {
+	for (i = 0; i < 2 && !is_vector; i++, at = distance_add(at, -8)) {
 		int slot = slot_of(i ? t.second : t.first);
 
 		if (slot >= 0 && t.load)
-			flow_load(state, slot, t.whole_words ? at : 0);
+			frame_restore(state, slot, t.whole_words ? at : 0);
 		else if (slot >= 0 && t.whole_words)
-			flow_save(state, slot, at);
+			frame_save(state, slot, at);
 	}
 	if (t.writes_back)
-		set_distance(state, base, flow_plus(before, -t.offset));
+		set_distance(state, base, distance_add(before, -t.offset));
 }
 
-static void load_or_store(struct flow_state *state, u32 word)
+static void load_or_store(struct frame_state *state, u32 word)
 {
 	struct transfer t = { .first = field(word, 0, 5), .second = 31 };
 	u32 size = field(word, 30, 2), mode;
@@ -101,34 +101,36 @@ static void load_or_store(struct flow_state *state, u32 word)
 	transfer(state, word, t);
 }
 
-static void compute(struct flow_state *state, u32 word)
+static void compute(struct frame_state *state, u32 word)
 {
 	u32 to = field(word, 0, 5);
 	s64 amount = field(word, 10, 12) << (field(word, 22, 1) ? 12 : 0);
 
 	if (word == MOV_X29_0 || word == MOV_X29_XZR)
-		flow_clear_fp(state);
+		frame_clear_fp(state);
 	else if ((word & 0xbf800000) == 0x91000000) /* add, sub immediate */
 		set_distance(state, to,
-			     flow_plus(distance_of(state, field(word, 5, 5)),
-				       field(word, 30, 1) ? amount : -amount));
+			     distance_add(distance_of(state, field(word, 5, 5)),
+					  field(word, 30, 1) ? amount :
+							       -amount));
 	else if ((word & 0x3fe00000) == 0x0b200000 || /* add, sub extended */
 		 ((word & 0x1f800000) == 0x12000000 && field(word, 29, 2) != 3))
-		set_distance(state, to, FLOW_UNKNOWN_DISTANCE);
+		set_distance(state, to, UNKNOWN_DISTANCE);
 	else
 		overwrite(state, to);
 }
 
-static struct flow_effect branch(struct flow_state *state, u32 word, u64 address)
+static struct insn_effect branch(struct frame_state *state, u32 word,
+				 u64 address)
 {
-	struct flow_effect effect = { FLOW_NEXT, 4, 0 };
+	struct insn_effect effect = { INSN_NEXT, 4, 0 };
 
 	if ((word & 0x7c000000) == 0x14000000) {
-		effect.kind = word >> 31 ? FLOW_CALL : FLOW_JUMP;
+		effect.kind = word >> 31 ? INSN_CALL : INSN_JUMP;
 		effect.target = address + 4 * signed_field(word, 0, 26);
 	} else if ((word & 0xff000000) == 0x54000000 ||
 		   (word & 0x7c000000) == 0x34000000) {
-		effect.kind = FLOW_BRANCH;
+		effect.kind = INSN_BRANCH;
 		effect.target =
 			address +
 			4 * signed_field(word, 5,
@@ -136,30 +138,33 @@ static struct flow_effect branch(struct flow_state *state, u32 word, u64 address
 						 14 :
 						 19);
 	} else if ((word & 0xfe000000) == 0xd6000000) {
-		static const int kinds[4] = { FLOW_COMPUTED_JUMP, FLOW_CALL,
-					      FLOW_RETURN, FLOW_UNKNOWN };
+		static const int kinds[4] = { INSN_COMPUTED_JUMP, INSN_CALL,
+					      INSN_RETURN, INSN_UNKNOWN };
 
 		effect.kind = kinds[field(word, 21, 2)];
 	} else if ((word & 0xffe0001f) == 0xd4200000) { /* brk */
-		effect.kind = FLOW_TRAP;
+		effect.kind = INSN_TRAP;
 	} else if (word == NOP) {
-		effect.kind = FLOW_PADDING;
+		effect.kind = INSN_PADDING;
 	} else if ((word & 0xffe00000) == 0xd5200000) { /* mrs */
 		overwrite(state, field(word, 0, 5));
 	}
-	if (effect.kind == FLOW_CALL)
-		flow_overwrite(state, FLOW_RA);
+	if (effect.kind == INSN_CALL)
+		frame_overwrite(state, SLOT_RA);
 	return effect;
 }
 
-struct flow_effect flow_step_arm64(u32 word, u64 address,
-				   struct flow_state *state)
+struct insn_effect decode_insn_arm64(u32 word, u64 address,
+				     struct frame_state *state)
 {
 	u32 group = field(word, 25, 4);
 
-	/* A signal trampoline is no function, and SVE can move sp in its own ways. */
+	/*
+	 * Give up on signal trampolines, and on SVE, which can move sp by
+	 * amounts that we do not track.
+	 */
 	if (word == MOV_X8_SIGRETURN || group < 4)
-		return (struct flow_effect){ word ? FLOW_UNKNOWN : FLOW_TRAP, 4,
+		return (struct insn_effect){ word ? INSN_UNKNOWN : INSN_TRAP, 4,
 					     0 };
 	if ((group & 0xe) == 0xa)
 		return branch(state, word, address);
@@ -167,5 +172,5 @@ struct flow_effect flow_step_arm64(u32 word, u64 address,
 		load_or_store(state, word);
 	else if ((group & 0x7) != 0x7)
 		compute(state, word);
-	return (struct flow_effect){ FLOW_NEXT, 4, 0 };
+	return (struct insn_effect){ INSN_NEXT, 4, 0 };
 }

@@ -5,7 +5,7 @@
 #include "cfi/cursor.h"
 #include "decode.h"
 
-/* As instructions number them. */
+/* Register numbers as instructions encode them, which differ from DWARF's. */
 #define RBX 3
 #define RSP 4
 #define RBP 5
@@ -53,7 +53,7 @@ static const char two_byte_forms[] = "?m???.?????.?m??"
 				     "mmmmmmmmmmmmmmm?";
 
 struct instruction {
-	u32 opcode; /* with the number of its map from bit 8 */
+	u32 opcode; /* the opcode map's number is in bits 8 and up */
 	char form;
 	u8 rex;
 	bool short_operands, repeats, is_vector;
@@ -182,64 +182,64 @@ static bool decode(struct cursor *code, struct instruction *insn)
 	return insn->form != '?' && !code->failed;
 }
 
-static s32 distance_of(const struct flow_state *state, int reg)
+static s32 distance_of(const struct frame_state *state, int reg)
 {
 	if (reg == RSP)
 		return state->sp;
-	return reg == RBP ? state->fp : FLOW_UNKNOWN_DISTANCE;
+	return reg == RBP ? state->fp : UNKNOWN_DISTANCE;
 }
 
-static void set_distance(struct flow_state *state, u8 reg, s32 distance)
+static void set_distance(struct frame_state *state, u8 reg, s32 distance)
 {
 	if (reg == RSP) {
 		state->sp = distance;
 	} else if (reg == RBP) {
-		flow_overwrite(state, FLOW_FP);
+		frame_overwrite(state, SLOT_FP);
 		state->fp = distance;
 	} else if (reg == RBX) {
-		flow_overwrite(state, FLOW_RBX);
+		frame_overwrite(state, SLOT_RBX);
 	}
 }
 
-static void overwrite(struct flow_state *state, u8 reg)
+static void overwrite(struct frame_state *state, u8 reg)
 {
-	set_distance(state, reg, FLOW_UNKNOWN_DISTANCE);
+	set_distance(state, reg, UNKNOWN_DISTANCE);
 }
 
-static void store(struct flow_state *state, int reg, s32 distance)
+static void store(struct frame_state *state, int reg, s32 distance)
 {
 	if (reg == RBP || reg == RBX)
-		flow_save(state, reg == RBP ? FLOW_FP : FLOW_RBX, distance);
+		frame_save(state, reg == RBP ? SLOT_FP : SLOT_RBX, distance);
 }
 
-static void load(struct flow_state *state, int reg, s32 distance)
+static void load(struct frame_state *state, int reg, s32 distance)
 {
 	if (reg == RBP || reg == RBX)
-		flow_load(state, reg == RBP ? FLOW_FP : FLOW_RBX, distance);
+		frame_restore(state, reg == RBP ? SLOT_FP : SLOT_RBX, distance);
 	else if (reg == RSP)
 		overwrite(state, RSP);
 }
 
-static void push(struct flow_state *state, int reg)
+static void push(struct frame_state *state, int reg)
 {
-	state->sp = flow_plus(state->sp, 8);
+	state->sp = distance_add(state->sp, 8);
 	store(state, reg, state->sp);
 }
 
-static void pop(struct flow_state *state, int reg)
+static void pop(struct frame_state *state, int reg)
 {
 	s32 distance = state->sp;
 
-	state->sp = flow_plus(distance, -8);
+	state->sp = distance_add(distance, -8);
 	load(state, reg, distance);
 }
 
-/* The 64-bit moves and sums whose result can be followed. */
+/* Tracks 64-bit mov, lea, add and sub. False for any other instruction. */
 static bool track_pointer(const struct instruction *insn,
-			  struct flow_state *state)
+			  struct frame_state *state)
 {
-	s32 memory =
-		flow_plus(distance_of(state, insn->base), -insn->displacement);
+	s32 memory = distance_add(distance_of(state, insn->base),
+				  -insn->displacement);
 	bool direct = insn->rm_is_register;
 	u8 operation = insn->reg & 7;
 
@@ -256,9 +256,9 @@ static bool track_pointer(const struct instruction *insn,
 	else if ((insn->opcode | 2) == 0x83 && direct &&
 		 (operation == 0 || operation == 5))
 		set_distance(state, insn->rm,
-			     flow_plus(distance_of(state, insn->rm),
-				       operation ? insn->immediate :
-						   -insn->immediate));
+			     distance_add(distance_of(state, insn->rm),
+					  operation ? insn->immediate :
+						      -insn->immediate));
 	else
 		return false;
 	return true;
@@ -286,7 +286,7 @@ static u8 whole_register(const struct instruction *insn, u8 reg)
 }
 
 static void track_writes(const struct instruction *insn,
-			 struct flow_state *state)
+			 struct frame_state *state)
 {
 	u32 opcode = insn->opcode;
 	u8 in_opcode = (opcode & 7) | (insn->rex & 1) << 3;
@@ -295,7 +295,7 @@ static void track_writes(const struct instruction *insn,
 		return;
 	if ((opcode | 2) == 0x33 && insn->rm_is_register && insn->rm == RBP &&
 	    insn->reg == RBP)
-		flow_clear_fp(state);
+		frame_clear_fp(state);
 	if (strchr("eEZx", insn->form) && insn->rm_is_register)
 		overwrite(state, whole_register(insn, insn->rm));
 	if (strchr("gGYx", insn->form))
@@ -313,12 +313,12 @@ static void track_writes(const struct instruction *insn,
 }
 
 static int apply_group_ff(const struct instruction *insn,
-			  struct flow_state *state)
+			  struct frame_state *state)
 {
-	static const int kinds[8] = { FLOW_NEXT,	  FLOW_NEXT,
-				      FLOW_CALL,	  FLOW_UNKNOWN,
-				      FLOW_COMPUTED_JUMP, FLOW_UNKNOWN,
-				      FLOW_NEXT,	  FLOW_UNKNOWN };
+	static const int kinds[8] = { INSN_NEXT,	  INSN_NEXT,
+				      INSN_CALL,	  INSN_UNKNOWN,
+				      INSN_COMPUTED_JUMP, INSN_UNKNOWN,
+				      INSN_NEXT,	  INSN_UNKNOWN };
 	u8 operation = insn->reg & 7;
 
 	if (operation < 2)
@@ -328,7 +328,7 @@ static int apply_group_ff(const struct instruction *insn,
 	return kinds[operation];
 }
 
-static int apply(const struct instruction *insn, struct flow_state *state)
+static int apply(const struct instruction *insn, struct frame_state *state)
 {
 	u8 in_opcode = (insn->opcode & 7) | (insn->rex & 1) << 3;
 
@@ -354,46 +354,46 @@ static int apply(const struct instruction *insn, struct flow_state *state)
 	case 0x70 ... 0x7f:
 	case 0xe0 ... 0xe3:
 	case 0x180 ... 0x18f:
-		return FLOW_BRANCH;
+		return INSN_BRANCH;
 	case 0xe9:
 	case 0xeb:
-		return FLOW_JUMP;
+		return INSN_JUMP;
 	case 0xe8:
 		/* A call of the next instruction is a way to push its address. */
-		return insn->immediate ? FLOW_CALL : FLOW_UNKNOWN;
+		return insn->immediate ? INSN_CALL : INSN_UNKNOWN;
 	case 0xc3:
-		return FLOW_RETURN;
+		return INSN_RETURN;
 	case 0xcc:
 	case 0xf4:
 	case 0x10b:
-		return FLOW_TRAP;
+		return INSN_TRAP;
 	case 0xff:
 		return apply_group_ff(insn, state);
 	case 0x90:
 	case 0x11f:
-		return FLOW_PADDING;
+		return INSN_PADDING;
 	default:
 		track_writes(insn, state);
 	}
-	return FLOW_NEXT;
+	return INSN_NEXT;
 }
 
-struct flow_effect flow_step_x86(const u8 *code, u32 size, u64 address,
-				 struct flow_state *state)
+struct insn_effect decode_insn_x86(const u8 *code, u32 size, u64 address,
+				   struct frame_state *state)
 {
 	static const u8 sigreturn[] = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 5 };
 	struct cursor cursor = cursor_over(code, size, address);
-	struct flow_effect effect = { FLOW_UNKNOWN, 0, 0 };
+	struct insn_effect effect = { INSN_UNKNOWN, 0, 0 };
 	struct instruction insn = { .base = -1 };
 
-	/* A signal trampoline is no function. */
+	/* Give up on a signal trampoline, which is not a function. */
 	if (!decode(&cursor, &insn) ||
 	    (size >= sizeof(sigreturn) &&
 	     !memcmp(code, sigreturn, sizeof(sigreturn))))
 		return effect;
 	effect.size = cursor.next - code;
 	effect.kind = apply(&insn, state);
-	if (effect.kind >= FLOW_CALL && effect.kind <= FLOW_JUMP &&
+	if (effect.kind >= INSN_CALL && effect.kind <= INSN_JUMP &&
 	    insn.opcode != 0xff)
 		effect.target = address + effect.size + insn.immediate;
 	return effect;

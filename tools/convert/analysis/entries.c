@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Collects entry points from e_entry, init and fini functions, and symbols. */
 #include "entries.h"
 
 #define MAX_ARRAY_SIZE (1 << 20)
@@ -20,7 +21,7 @@ static bool peek_word(struct image *image, u64 address, u64 *word)
 
 /* Some linkers leave the array empty, for the relocations to fill. */
 static void add_relocated(struct image *image, const struct array *array,
-			  struct flow *flow)
+			  struct analysis *analysis)
 {
 	u64 left = array->size / sizeof(u64);
 	u64 table, size, at, where, addend;
@@ -35,12 +36,12 @@ static void add_relocated(struct image *image, const struct array *array,
 		left--;
 		if (peek_word(image, table + at + offsetof(Elf64_Rela, r_addend),
 			      &addend))
-			flow_add_entry(flow, addend);
+			analysis_add_entry(analysis, addend);
 	}
 }
 
 static void add_array(struct image *image, const char *name, s64 tag,
-		      s64 size_tag, struct flow *flow)
+		      s64 size_tag, struct analysis *analysis)
 {
 	bool incomplete = false;
 	struct array array;
@@ -55,28 +56,28 @@ static void add_array(struct image *image, const char *name, s64 tag,
 	for (at = 0; at < sfu_min(array.size, MAX_ARRAY_SIZE) &&
 		     peek_word(image, array.address + at, &entry);
 	     at += sizeof(entry)) {
-		flow_add_entry(flow, entry);
+		analysis_add_entry(analysis, entry);
 		incomplete |= !entry;
 	}
 	if (incomplete)
-		add_relocated(image, &array, flow);
+		add_relocated(image, &array, analysis);
 }
 
 static void add_function(struct image *image, const char *name, s64 tag,
-			 struct flow *flow)
+			 struct analysis *analysis)
 {
 	GElf_Shdr header;
 	u64 entry;
 
 	if (image_dynamic_tag(image, tag, &entry))
-		flow_add_entry(flow, entry);
+		analysis_add_entry(analysis, entry);
 	else if (image_find_section(image, name, &header))
-		flow_add_entry(flow, header.sh_addr);
+		analysis_add_entry(analysis, header.sh_addr);
 }
 
-static void add_symbol(void *flow, const GElf_Sym *symbol, const char *name)
+static void add_symbol(void *analysis, const GElf_Sym *symbol, const char *name)
 {
-	flow_add_entry(flow, symbol->st_value);
+	analysis_add_entry(analysis, symbol->st_value);
 }
 
 /* A library's e_entry may be the start of its code, and mean nothing. */
@@ -90,15 +91,18 @@ static bool is_startable(struct image *image)
 		!image_dynamic_tag(image, DT_NEEDED, &needed));
 }
 
-void entries_find(struct image *image, bool with_symbols, struct flow *flow)
+void entries_find(struct image *image, bool with_symbols,
+		  struct analysis *analysis)
 {
-	add_function(image, ".init", DT_INIT, flow);
-	add_function(image, ".fini", DT_FINI, flow);
-	add_array(image, ".init_array", DT_INIT_ARRAY, DT_INIT_ARRAYSZ, flow);
-	add_array(image, ".fini_array", DT_FINI_ARRAY, DT_FINI_ARRAYSZ, flow);
+	add_function(image, ".init", DT_INIT, analysis);
+	add_function(image, ".fini", DT_FINI, analysis);
+	add_array(image, ".init_array", DT_INIT_ARRAY, DT_INIT_ARRAYSZ,
+		  analysis);
+	add_array(image, ".fini_array", DT_FINI_ARRAY, DT_FINI_ARRAYSZ,
+		  analysis);
 	if (with_symbols)
 		image_visit_functions(image, (struct symbol_visitor){
-						     add_symbol, flow });
+						     add_symbol, analysis });
 	if (is_startable(image))
-		flow_add_outermost(flow, image->header.e_entry);
+		analysis_add_outermost(analysis, image->header.e_entry);
 }

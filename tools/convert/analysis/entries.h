@@ -5,6 +5,7 @@
 
 #include "analysis.h"
 
-void entries_find(struct image *image, bool with_symbols, struct flow *flow);
+void entries_find(struct image *image, bool with_symbols,
+		  struct analysis *analysis);
 
 #endif /* _ANALYSIS_ENTRIES_H */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Decides whether a function never returns, by following all of its paths. */
 #include <search.h>
 #include <stdlib.h>
 
@@ -7,9 +8,9 @@
 
 #define MAX_DEPTH 12
 #define MAX_BLOCKS 96
-#define MAX_STEPS (2u << 20) /* of one file */
+#define MAX_DECODED (2u << 20) /* of one file */
 
-struct verdict {
+struct result {
 	u64 function;
 	bool never_returns;
 };
@@ -19,7 +20,7 @@ struct blocks {
 	u32 count;
 };
 
-static bool judge(struct noreturn_finder *finder, u64 function, int depth);
+static bool is_noreturn(struct noreturn_finder *finder, u64 function, int depth);
 
 static bool add_block(struct blocks *blocks, u64 start)
 {
@@ -38,65 +39,68 @@ static bool add_block(struct blocks *blocks, u64 start)
 static bool scan_block(struct noreturn_finder *finder, u64 at,
 		       struct blocks *blocks, int depth)
 {
-	struct flow_state unused;
-	struct flow_effect effect;
+	struct frame_state unused;
+	struct insn_effect effect;
 
-	for (; ++finder->steps < MAX_STEPS; at += effect.size) {
-		unused = flow_entry_state(finder->image->arch);
-		effect = flow_step(finder->image, at, &unused);
+	for (; ++finder->nr_decoded < MAX_DECODED; at += effect.size) {
+		unused = frame_at_entry(finder->image->arch);
+		effect = decode_insn(finder->image, at, &unused);
 		switch (effect.kind) {
-		case FLOW_NEXT:
-		case FLOW_PADDING:
+		case INSN_NEXT:
+		case INSN_PADDING:
 			break;
-		case FLOW_CALL:
+		case INSN_CALL:
 			if (effect.target &&
-			    judge(finder, effect.target, depth + 1))
+			    is_noreturn(finder, effect.target, depth + 1))
 				return true;
 			break;
-		case FLOW_BRANCH:
+		case INSN_BRANCH:
 			return add_block(blocks, effect.target) &&
 			       add_block(blocks, at + effect.size);
-		case FLOW_JUMP:
+		case INSN_JUMP:
 			return add_block(blocks, effect.target);
 		default:
-			return effect.kind == FLOW_TRAP;
+			return effect.kind == INSN_TRAP;
 		}
 	}
 	return false;
 }
 
-static int compare_verdicts(const void *a, const void *b)
+static int compare_results(const void *a, const void *b)
 {
-	const struct verdict *left = a, *right = b;
+	const struct result *left = a, *right = b;
 
 	return (left->function > right->function) -
 	       (left->function < right->function);
 }
 
-static bool judge(struct noreturn_finder *finder, u64 function, int depth)
+static bool is_noreturn(struct noreturn_finder *finder, u64 function, int depth)
 {
-	struct verdict key = { function }, **known, *verdict;
+	struct result key = { function }, **known, *result;
 	struct blocks blocks = { { function }, 1 };
 	u32 i;
 
-	known = tfind(&key, &finder->known, compare_verdicts);
+	known = tfind(&key, &finder->known, compare_results);
 	if (known || depth > MAX_DEPTH)
 		return known && (*known)->never_returns;
-	/* Entered first, so that a function that calls itself is taken to return. */
-	verdict = allocate(sizeof(*verdict));
-	*verdict = key;
-	if (!tsearch(verdict, &finder->known, compare_verdicts))
+	/*
+	 * Record it before the scan, so that a recursive call counts as
+	 * returning.
+	 */
+	result = allocate(sizeof(*result));
+	*result = key;
+	if (!tsearch(result, &finder->known, compare_results))
 		abort();
 	for (i = 0; i < blocks.count; i++)
 		if (!scan_block(finder, blocks.starts[i], &blocks, depth))
 			return false;
-	verdict->never_returns = true;
+	result->never_returns = true;
 	return true;
 }
 
 bool never_returns(struct noreturn_finder *finder, u64 function)
 {
-	return function && judge(finder, function, 0);
+	return function && is_noreturn(finder, function, 0);
 }
 
 void noreturn_release(struct noreturn_finder *finder)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Finds the functions that never return: what follows a call of one is not its. */
+/*
+ * Finds functions that never return. The bytes after a call to one may belong
+ * to another function.
+ */
 #ifndef _ANALYSIS_NORETURN_H
 #define _ANALYSIS_NORETURN_H
 
@@ -7,8 +10,8 @@
 
 struct noreturn_finder {
 	struct image *image;
-	void *known; /* a search tree */
-	u32 steps;
+	void *known; /* search tree of results so far */
+	u32 nr_decoded;
 };
 
 /* False where there is any doubt. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Compares a file's own SFrame with its .eh_frame. */
+/* sframectl check: compares a file's own SFrame with its .eh_frame. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,7 +17,7 @@ struct symbol {
 struct checker {
 	struct image *image;
 	struct encoder *functions; /* of .eh_frame */
-	struct sfu_table *cfi, *native;
+	struct sfu_table *cfi, *own;
 	VECTOR(struct symbol) symbols;
 	struct json_object *disagreements, *uncovered;
 };
@@ -89,7 +89,7 @@ static void add_rule(struct json_object *item, const char *key,
 }
 
 struct pair {
-	struct sfu_rule cfi, native;
+	struct sfu_rule cfi, own;
 };
 
 static struct pair rules_at(const struct checker *checker, u64 address)
@@ -97,14 +97,14 @@ static struct pair rules_at(const struct checker *checker, u64 address)
 	const struct sfu_segment *segment =
 		image_segment(checker->image, address);
 	u64 offset = address - segment->address + segment->offset;
-	struct pair pair = { .native.kind = SFU_RULE_NONE };
+	struct pair pair = { .own.kind = SFU_RULE_NONE };
 
 	sfu_table_find(checker->cfi, checker->image->arch, offset, &pair.cfi);
-	if (checker->native)
-		sfu_table_find(checker->native, checker->image->arch, offset,
-			       &pair.native);
+	if (checker->own)
+		sfu_table_find(checker->own, checker->image->arch, offset,
+			       &pair.own);
 	pair.cfi.rbx = SFU_RBX_SAME;
-	pair.native.rbx = SFU_RBX_SAME;
+	pair.own.rbx = SFU_RBX_SAME;
 	return pair;
 }
 
@@ -123,12 +123,12 @@ static void compare_function(struct checker *checker,
 			if (memcmp(&pair, &next, sizeof(pair)))
 				break;
 		}
-		if (pair.native.kind == SFU_RULE_NONE) {
+		if (pair.own.kind == SFU_RULE_NONE) {
 			missing += at - start;
-		} else if (!sfu_rule_equal(&pair.cfi, &pair.native)) {
+		} else if (!sfu_rule_equal(&pair.cfi, &pair.own)) {
 			item = add_finding(checker, checker->disagreements,
 					   start, at - start);
-			add_rule(item, "sframe", arch, &pair.native);
+			add_rule(item, "sframe", arch, &pair.own);
 			add_rule(item, "eh_frame", arch, &pair.cfi);
 		}
 	}
@@ -154,20 +154,20 @@ static enum sfu_error build(struct image *image, const struct section *section,
 }
 
 /* Returns what is wrong with the section as a whole, or NULL. */
-static const char *read_native(struct checker *checker,
-			       struct json_object *report)
+static const char *read_own_sframe(struct checker *checker,
+				   struct json_object *report)
 {
 	struct sfu_sframe sframe;
 	struct section section;
 	enum sfu_error error;
 	GElf_Shdr header;
 
-	if (!image_load_sframe(checker->image, &section)) {
+	if (!image_read_sframe(checker->image, &section)) {
 		if (!image_find_section(checker->image, ".sframe", &header))
 			return NULL;
 		return "a .sframe section without PT_GNU_SFRAME, as left by linkers that only concatenate it";
 	}
-	error = build(checker->image, &section, &sframe, &checker->native);
+	error = build(checker->image, &section, &sframe, &checker->own);
 	free(section.bytes.data);
 	if (error)
 		return sfu_error_text(error);
@@ -181,7 +181,7 @@ static void read_cfi(struct checker *checker, struct conversion *conversion)
 {
 	struct section section = { .address = 0 };
 	struct sfu_sframe sframe;
-	struct fault ignored;
+	struct error_message ignored;
 
 	if (!convert(checker->image, conversion, &ignored))
 		return;
@@ -218,32 +218,32 @@ static bool run(const struct arguments *arguments)
 		return false;
 	report = json_object_new_object();
 	report_text(report, "file", path);
-	problem = read_native(&checker, report);
+	problem = read_own_sframe(&checker, report);
 	read_cfi(&checker, &conversion);
 	report_text(report, "sframe",
-		    problem		   ?:
-			    checker.native ? "valid" :
-					     "none");
+		    problem		?:
+			    checker.own ? "valid" :
+					  "none");
 	report_percent(report, "sframe_covered_percent",
-		       checker.native ? checker.native->covered : 0,
+		       checker.own ? checker.own->covered : 0,
 		       conversion.code_bytes);
 	report_percent(report, "eh_frame_covered_percent",
 		       checker.cfi ? checker.cfi->covered : 0,
 		       conversion.code_bytes);
 	checker.uncovered = report_list(report, "uncovered");
 	checker.disagreements = report_list(report, "disagreements");
-	if (checker.cfi && checker.native)
+	if (checker.cfi && checker.own)
 		compare(&checker);
 	nr_disagreements = json_object_array_length(checker.disagreements);
 	report_print(report, arguments->json);
 
 	if (problem)
-		complain(path, "%s", problem);
+		log_error(path, "%s", problem);
 	else if (nr_disagreements)
-		complain(path, "SFrame disagrees with .eh_frame in %zu places",
-			 nr_disagreements);
+		log_error(path, "SFrame disagrees with .eh_frame in %zu places",
+			  nr_disagreements);
 	free(checker.cfi);
-	free(checker.native);
+	free(checker.own);
 	encoder_release(&conversion.encoder);
 	close_image(checker.image);
 	return !problem && !nr_disagreements;

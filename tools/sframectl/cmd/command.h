@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* What a command of sframectl provides, and the arguments that it is given. */
 #ifndef _CMD_COMMAND_H
 #define _CMD_COMMAND_H
 
@@ -39,7 +40,7 @@ struct command {
 	struct argp_option options[5];
 	/* Optional. Returns what is wrong with the arguments, or NULL. */
 	const char *(*check_usage)(const struct arguments *arguments);
-	/* Has said why, if it returns false. */
+	/* Logs the reason before it returns false. */
 	bool (*run)(const struct arguments *arguments);
 };
 
@@ -51,6 +52,6 @@ extern const struct command check_command, convert_command, doctor_command,
 bool read_table_file(const char *path, struct blob *blob);
 
 bool write_table_file(const char *path, const struct encoder *encoder,
-		      mode_t mode, struct fault *fault);
+		      mode_t mode, struct error_message *message);
 
 #endif /* _CMD_COMMAND_H */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* sframectl convert: writes the table for one file. See tree.c for many. */
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -45,24 +46,24 @@ static bool convert_file(const struct arguments *arguments)
 	const char *path = arguments->operands[0], *output = arguments->output;
 	bool to_stdout, done = false;
 	struct image *image;
-	struct fault fault;
+	struct error_message message;
 
 	image = open_image(path);
 	if (!image)
 		return false;
 	to_stdout = is_same_file(STDOUT_FILENO, output);
 	if (is_same_file(image->fd, output))
-		complain(output, "is the file to be converted");
-	else if (!convert(image, &conversion, &fault))
-		complain(path, "%s", fault.text);
-	else if (!write_table_file(output, &conversion.encoder, 0666, &fault))
-		complain(output, "%s", fault.text);
+		log_error(output, "is the file to be converted");
+	else if (!convert(image, &conversion, &message))
+		log_error(path, "%s", message.text);
+	else if (!write_table_file(output, &conversion.encoder, 0666, &message))
+		log_error(output, "%s", message.text);
 	else
 		done = true;
 
 	if (done && conversion.invalid_entries)
-		complain(path, "passed over %llu invalid CFI entries",
-			 (unsigned long long)conversion.invalid_entries);
+		log_error(path, "passed over %llu invalid CFI entries",
+			  (unsigned long long)conversion.invalid_entries);
 	if (done && !to_stdout)
 		summarise(arguments, &conversion);
 	encoder_release(&conversion.encoder);

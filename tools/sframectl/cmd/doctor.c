@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * sframectl doctor: checks the kernel, the module, the daemon and one sample.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -25,9 +28,10 @@ struct doctor {
 	bool loaded, healthy;
 };
 
-/* Returns whether all is well, so far as this goes. */
-static bool say(struct doctor *doctor, const char *check, enum level level,
-		const char *finding, const char *advice)
+/* Adds a check's result to the report. Returns false if it is a problem. */
+static bool add_result(struct doctor *doctor, const char *check,
+		       enum level level, const char *finding,
+		       const char *advice)
 {
 	static const char *const levels[] = { "ok", "note", "problem" };
 	struct json_object *item = report_item(doctor->checks);
@@ -37,7 +41,7 @@ static bool say(struct doctor *doctor, const char *check, enum level level,
 	report_text(item, "finding", finding);
 	report_text(item, "advice", advice);
 	if (level == PROBLEM) {
-		complain(check, "%s; %s", finding, advice);
+		log_error(check, "%s; %s", finding, advice);
 		doctor->healthy = false;
 	}
 	return level != PROBLEM;
@@ -72,16 +76,18 @@ static bool check_kernel(struct doctor *doctor)
 
 	for (i = 0; i < ARRAY_SIZE(needs); i++)
 		if (access(needs[i][0], F_OK))
-			return say(doctor, "kernel", PROBLEM, needs[i][1],
-				   "boot a distribution's kernel, 6.1 or later");
+			return add_result(
+				doctor, "kernel", PROBLEM, needs[i][1],
+				"boot a distribution's kernel, 6.1 or later");
 	if (!doctor->loaded && setting_is(SYSCTL "ftrace_enabled", 0))
-		return say(doctor, "kernel", PROBLEM, "ftrace is switched off",
-			   "run 'sysctl kernel.ftrace_enabled=1'");
+		return add_result(doctor, "kernel", PROBLEM,
+				  "ftrace is switched off",
+				  "run 'sysctl kernel.ftrace_enabled=1'");
 	if (!doctor->loaded && setting_is(SYSCTL "modules_disabled", 1))
-		return say(doctor, "kernel", PROBLEM,
-			   "kernel.modules_disabled is set",
-			   "have the module loaded at boot, and reboot");
-	return say(doctor, "kernel", OK, doctor->kernel.release, "");
+		return add_result(doctor, "kernel", PROBLEM,
+				  "kernel.modules_disabled is set",
+				  "have the module loaded at boot, and reboot");
+	return add_result(doctor, "kernel", OK, doctor->kernel.release, "");
 }
 
 static bool is_installed(const char *release)
@@ -102,19 +108,19 @@ static bool check_module(struct doctor *doctor)
 	const char *lockdown = "/sys/kernel/security/lockdown";
 
 	if (doctor->loaded)
-		return say(doctor, "module", OK, "loaded", "");
+		return add_result(doctor, "module", OK, "loaded", "");
 	if (!is_installed(doctor->kernel.release))
-		return say(
+		return add_result(
 			doctor, "module", PROBLEM,
 			"not loaded, nor installed for this kernel",
 			"install the kernel's headers and sframe-unwind-dkms, or run 'make install'");
 	if (starts_with("/sys/module/module/parameters/sig_enforce", "Y") ||
 	    starts_with(lockdown, "none "))
-		return say(
+		return add_result(
 			doctor, "module", PROBLEM,
 			"not loaded, and this kernel takes only signed modules",
 			"enrol the key with 'mokutil --import /var/lib/dkms/mok.pub', reboot, and run 'modprobe sframe_unwind'");
-	return say(
+	return add_result(
 		doctor, "module", PROBLEM, "not loaded",
 		"run 'modprobe sframe_unwind'; if that fails, dmesg says why");
 }
@@ -124,21 +130,22 @@ static void check_sysctls(struct doctor *doctor)
 	long value;
 
 	if (read_number(SYSCTL "perf_event_paranoid", &value))
-		say(doctor, "perf_event_paranoid", value > 2 ? NOTE : OK,
-		    value > 2 ? "only root may profile" :
-				"users may profile their own programs",
-		    value > 2 ?
-			    "for others, run 'sysctl kernel.perf_event_paranoid=2'" :
-			    "");
+		add_result(
+			doctor, "perf_event_paranoid", value > 2 ? NOTE : OK,
+			value > 2 ? "only root may profile" :
+				    "users may profile their own programs",
+			value > 2 ?
+				"for others, run 'sysctl kernel.perf_event_paranoid=2'" :
+				"");
 	if (!read_number(SYSCTL "perf_event_max_stack", &value))
 		return;
 	if (value < USUAL_MAX_STACK)
-		say(doctor, "perf_event_max_stack", NOTE,
-		    "lower than usual, which cuts stacks",
-		    "run 'sysctl kernel.perf_event_max_stack=127'");
+		add_result(doctor, "perf_event_max_stack", NOTE,
+			   "lower than usual, which cuts stacks",
+			   "run 'sysctl kernel.perf_event_max_stack=127'");
 	else
-		say(doctor, "perf_event_max_stack", OK, "127 frames or more",
-		    "");
+		add_result(doctor, "perf_event_max_stack", OK,
+			   "127 frames or more", "");
 }
 
 static int check_device(struct doctor *doctor)
@@ -147,9 +154,9 @@ static int check_device(struct doctor *doctor)
 
 	if (fd >= 0)
 		return fd;
-	say(doctor, "device", PROBLEM, strerror(errno),
-	    errno == ENOENT ? "run this outside the container" :
-			      "run this as root");
+	add_result(doctor, "device", PROBLEM, strerror(errno),
+		   errno == ENOENT ? "run this outside the container" :
+				     "run this as root");
 	return -1;
 }
 
@@ -160,46 +167,50 @@ static void check_state(struct doctor *doctor, const struct state *state,
 	const struct feature *feature;
 
 	if (!(state->status.flags & SFU_STATUS_DAEMON))
-		say(doctor, "daemon", PROBLEM, "sframed is not running",
-		    START_DAEMON);
+		add_result(doctor, "daemon", PROBLEM, "sframed is not running",
+			   START_DAEMON);
 	else if (ioctl(control, SFU_IOC_SYNC, &timeout_ms))
-		say(doctor, "daemon", NOTE, "tables are still pending",
-		    "see 'sframectl tables', and sframed's log");
+		add_result(doctor, "daemon", NOTE, "tables are still pending",
+			   "see 'sframectl tables', and sframed's log");
 	else
-		say(doctor, "daemon", OK, "attached", "");
+		add_result(doctor, "daemon", OK, "attached", "");
 	if (!state_counter(state, "table_budget_bytes"))
-		say(doctor, "budget", PROBLEM, "no memory for tables",
-		    "write -1 to " MODULE "/parameters/table_budget_mb");
+		add_result(doctor, "budget", PROBLEM, "no memory for tables",
+			   "write -1 to " MODULE "/parameters/table_budget_mb");
 	else if (state_counter(state, "end_table_evicted"))
-		say(doctor, "budget", NOTE,
-		    "stacks were cut for want of memory",
-		    "raise " MODULE "/parameters/table_budget_mb");
+		add_result(doctor, "budget", NOTE,
+			   "stacks were cut for want of memory",
+			   "raise " MODULE "/parameters/table_budget_mb");
 	else
-		say(doctor, "budget", OK, "sufficient", "");
+		add_result(doctor, "budget", OK, "sufficient", "");
 	for (feature = features; feature->name; feature++)
 		if (state->status.lost_features & feature->flag)
-			say(doctor, feature->name, NOTE, "this feature is lost",
-			    "dmesg says why");
+			add_result(doctor, feature->name, NOTE,
+				   "this feature is lost", "dmesg says why");
 }
 
 static void check_sample(struct doctor *doctor, int control)
 {
 	const u32 timeout_ms = SYNC_TIMEOUT_MS;
-	enum trial_result result;
-	struct fault fault;
+	enum self_test_result result;
+	struct error_message message;
 
-	result = trial_run(&fault);
-	/* The parameters may say not to wait for tables. */
-	if (result == TRIAL_CUT && !ioctl(control, SFU_IOC_SYNC, &timeout_ms))
-		result = trial_run(&fault);
-	if (result == TRIAL_REFUSED)
-		say(doctor, "sample", PROBLEM, fault.text,
-		    "perf_event_open() fails: check seccomp, SELinux and lockdown");
-	else if (result == TRIAL_CUT)
-		say(doctor, "sample", PROBLEM, "a known stack came out cut",
-		    "mend the notes above; 'sframectl status' has the reasons");
+	result = self_test_run(&message);
+	/* The module may be set not to wait for tables, so sync and retry. */
+	if (result == SELF_TEST_CUT &&
+	    !ioctl(control, SFU_IOC_SYNC, &timeout_ms))
+		result = self_test_run(&message);
+	if (result == SELF_TEST_REFUSED)
+		add_result(
+			doctor, "sample", PROBLEM, message.text,
+			"perf_event_open() fails: check seccomp, SELinux and lockdown");
+	else if (result == SELF_TEST_CUT)
+		add_result(
+			doctor, "sample", PROBLEM, "a known stack came out cut",
+			"mend the notes above; 'sframectl status' has the reasons");
 	else
-		say(doctor, "sample", OK, "a known stack came out whole", "");
+		add_result(doctor, "sample", OK, "a known stack came out whole",
+			   "");
 }
 
 static void check_running(struct doctor *doctor)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* sframectl dump: prints the functions and rows of an SFrame section. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@
 
 static bool is_elf(const char *path)
 {
-	struct fault ignored;
+	struct error_message ignored;
 	int fd = open_regular(AT_FDCWD, path, &ignored);
 	char magic[SELFMAG];
 	bool elf = fd >= 0 && read_at(fd, magic, SELFMAG, 0) &&
@@ -32,16 +33,16 @@ static bool read_section(const char *path, struct section *section)
 	image = open_image(path);
 	if (!image)
 		return false;
-	found = image_load_sframe(image, section) ||
-		image_load_section(image, ".sframe", section);
+	found = image_read_sframe(image, section) ||
+		image_read_section(image, ".sframe", section);
 	if (!found)
-		complain(path,
-			 "has no SFrame; 'sframectl convert' makes a table");
+		log_error(path,
+			  "has no SFrame; 'sframectl convert' makes a table");
 	close_image(image);
 	return found;
 }
 
-/* Only checks, unless there is a @report. */
+/* Validates one function, and adds it to @report unless that is NULL. */
 static enum sfu_error describe(const struct sfu_sframe *sframe, u32 index,
 			       struct json_object *report, u64 *nr_rows)
 {
@@ -124,9 +125,9 @@ static bool run(const struct arguments *arguments)
 	if (!error)
 		print(path, &sframe, arguments->json);
 	else if (i)
-		complain(path, "function %u: %s", i - 1, sfu_error_text(error));
+		log_error(path, "function %u: %s", i - 1, sfu_error_text(error));
 	else
-		complain(path, "%s", sfu_error_text(error));
+		log_error(path, "%s", sfu_error_text(error));
 	free(section.bytes.data);
 	return !error;
 }

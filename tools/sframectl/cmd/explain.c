@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Samples a process as perf would. A sample does not say why its walk ended, so
- * that is told from its last frame: from what the module holds for that file,
- * and from the rule that the file has there.
+ * sframectl explain: samples a process as perf would. A sample does not say why
+ * its walk ended, so the reason is inferred from its last frame: from the
+ * module's state for that file, and from the file's rule at that address.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -20,74 +20,75 @@
 #define POLL_MS 50
 #define MAX_STOPS_SHOWN 10
 
-struct verdict {
+struct diagnosis {
 	const char *reason, *why, *fix;
 };
 
-static const struct verdict too_deep = {
+static const struct diagnosis too_deep = {
 	"depth",
 	"the stack is deeper than the kernel's limit",
 	"with no profiler running, raise the sysctl kernel.perf_event_max_stack",
 };
 
-static const struct verdict jit_code = {
+static const struct diagnosis jit_code = {
 	"no_table",
 	"code outside any file, with no frame pointer to follow",
 	"have the JIT keep frame pointers, or register its code: sfu_jit_create(3)",
 };
 
-static const struct verdict no_daemon = {
+static const struct diagnosis no_daemon = {
 	"no_table",
 	"the file has no table, since sframed is not running",
 	START_DAEMON,
 };
 
-static const struct verdict unconverted = {
+static const struct diagnosis unconverted = {
 	"no_table",
 	"no table could be made for the file",
 	"install its debug file, or rebuild it with -fasynchronous-unwind-tables",
 };
 
-static const struct verdict pending = {
+static const struct diagnosis pending = {
 	"table_pending",
 	"the file's table has not come yet",
 	"run 'sframectl sync', and see sframed's log if that fails",
 };
 
-static const struct verdict evicted = {
+static const struct diagnosis evicted = {
 	"table_evicted",
 	"the file's table does not fit in the budget",
 	"raise /sys/module/sframe_unwind/parameters/table_budget_mb",
 };
 
-static const struct verdict no_rule = {
+static const struct diagnosis no_rule = {
 	"no_rule",
 	"the file has no unwind information for this address",
 	"install its debug file, or add CFI directives if this is assembly",
 };
 
-static const struct verdict no_caller = {
+static const struct diagnosis no_caller = {
 	"no_caller",
 	"the function's rule led to no readable return address",
 	"nothing if a fiber starts here; else raise the parameter defer_ms, or mend its CFI",
 };
 
-/* Samples with the same last frame, and then with the same function. */
+/* Samples that end at one address. Later merged by function. */
 struct stop {
 	u64 address, samples;
 	bool is_deep;
-	const struct verdict *verdict; /* NULL if the stacks are whole */
+	const struct diagnosis *diagnosis; /* NULL if the stacks are whole */
 	const struct sfu_file_info *info;
 	const char *file, *function;
 };
 
-struct survey {
+struct profile {
 	VECTOR(struct ring) rings;
 	VECTOR(struct stop) stops;
 	u64 max_stack, samples;
 };
 
-static void tally(struct survey *survey, const struct ring_record *record)
+static void count_sample(struct profile *profile,
+			 const struct ring_record *record)
 {
 	struct stop *stop, last = { .samples = 1 };
 	u64 i, nr_frames = 0;
@@ -97,20 +98,20 @@ static void tally(struct survey *survey, const struct ring_record *record)
 			last.address = record->ips[i] - !!nr_frames++;
 	if (!nr_frames)
 		return;
-	last.is_deep = nr_frames >= survey->max_stack;
-	survey->samples++;
-	vector_for_each(stop, &survey->stops) {
+	last.is_deep = nr_frames >= profile->max_stack;
+	profile->samples++;
+	vector_for_each(stop, &profile->stops) {
 		if (stop->address == last.address &&
 		    stop->is_deep == last.is_deep) {
 			stop->samples++;
 			return;
 		}
 	}
-	vector_add(&survey->stops, last);
+	vector_add(&profile->stops, last);
 }
 
-/* An event for each CPU also covers the threads that come later. */
-static bool take_samples(struct survey *survey, pid_t pid,
+/* Uses one event per CPU, so that threads started later are covered too. */
+static bool take_samples(struct profile *profile, pid_t pid,
 			 unsigned int duration_ms)
 {
 	struct perf_event_attr attr =
@@ -124,21 +125,21 @@ static bool take_samples(struct survey *survey, pid_t pid,
 	attr.exclude_idle = true;
 	for (cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
 		if (ring_open(&opened, attr, -1, cpu, RING_SIZE)) {
-			vector_add(&survey->rings, opened);
+			vector_add(&profile->rings, opened);
 		} else if (errno != ENODEV) {
-			complain(NULL,
-				 "cannot sample: %s; run 'sframectl doctor'",
-				 strerror(errno));
+			log_error(NULL,
+				  "cannot sample: %s; run 'sframectl doctor'",
+				  strerror(errno));
 			return false;
 		}
 	}
 	for (waited = 0; waited < duration_ms; waited += POLL_MS) {
 		usleep(POLL_MS * 1000);
-		vector_for_each(ring, &survey->rings)
+		vector_for_each(ring, &profile->rings)
 			while ((record = ring_next(ring)))
 				if (record->header.type == PERF_RECORD_SAMPLE &&
 				    record->pid == (u32)pid)
-					tally(survey, record);
+					count_sample(profile, record);
 	}
 	return true;
 }
@@ -159,8 +160,9 @@ static const struct sfu_file_info *info_of(const struct state *state,
 	return newest;
 }
 
-static const struct verdict *judge(struct stop *stop, struct target *target,
-				   const struct state *state)
+static const struct diagnosis *diagnose(struct stop *stop,
+					struct target *target,
+					const struct state *state)
 {
 	struct sfu_rule rule = { .kind = SFU_RULE_NONE };
 	const struct object *object;
@@ -195,7 +197,7 @@ static const struct verdict *judge(struct stop *stop, struct target *target,
 
 static bool is_same_stop(const struct stop *a, const struct stop *b)
 {
-	return a->verdict == b->verdict && !strcmp(a->file, b->file) &&
+	return a->diagnosis == b->diagnosis && !strcmp(a->file, b->file) &&
 	       !strcmp(a->function, b->function);
 }
 
@@ -207,27 +209,30 @@ static int by_samples(const void *a, const void *b)
 	       (left->samples > right->samples);
 }
 
-/* Leaves the stops that are not roots. Returns how many stacks are whole. */
-static u64 judge_all(struct survey *survey, struct target *target,
-		     const struct state *state)
+/*
+ * Diagnoses each stop, and keeps those of cut stacks, merged by function.
+ * Returns how many stacks are whole.
+ */
+static u64 diagnose_all(struct profile *profile, struct target *target,
+			const struct state *state)
 {
-	struct stop *stop, *same, *kept = survey->stops.items;
+	struct stop *stop, *same, *kept = profile->stops.items;
 	u64 whole = 0;
 
-	vector_for_each(stop, &survey->stops) {
-		stop->verdict = judge(stop, target, state);
-		same = survey->stops.items;
+	vector_for_each(stop, &profile->stops) {
+		stop->diagnosis = diagnose(stop, target, state);
+		same = profile->stops.items;
 		while (same < kept && !is_same_stop(same, stop))
 			same++;
-		if (!stop->verdict)
+		if (!stop->diagnosis)
 			whole += stop->samples;
 		else if (same < kept)
 			same->samples += stop->samples;
 		else
 			*kept++ = *stop;
 	}
-	survey->stops.count = kept - survey->stops.items;
-	qsort(survey->stops.items, survey->stops.count, sizeof(*stop),
+	profile->stops.count = kept - profile->stops.items;
+	qsort(profile->stops.items, profile->stops.count, sizeof(*stop),
 	      by_samples);
 	return whole;
 }
@@ -240,16 +245,16 @@ static struct json_object *describe(const struct stop *stop, u64 samples)
 	report_text(item, "file", stop->file);
 	report_text(item, "function", stop->function);
 	report_address(item, "address", stop->address);
-	report_text(item, "reason", stop->verdict->reason);
-	report_text(item, "why", stop->verdict->why);
+	report_text(item, "reason", stop->diagnosis->reason);
+	report_text(item, "why", stop->diagnosis->why);
 	if (stop->info && *stop->info->reason)
 		report_text(item, "detail", stop->info->reason);
-	report_text(item, "fix", stop->verdict->fix);
+	report_text(item, "fix", stop->diagnosis->fix);
 	return item;
 }
 
-static bool conclude(const struct arguments *arguments, struct survey *survey,
-		     struct target *target)
+static bool print_report(const struct arguments *arguments,
+			 struct profile *profile, struct target *target)
 {
 	struct json_object *report;
 	struct state state;
@@ -259,15 +264,15 @@ static bool conclude(const struct arguments *arguments, struct survey *survey,
 	if (done) {
 		report = json_object_new_object();
 		report_number(report, "pid", target->pid);
-		report_number(report, "samples", survey->samples);
+		report_number(report, "samples", profile->samples);
 		report_percent(report, "whole_percent",
-			       judge_all(survey, target, &state),
-			       survey->samples);
+			       diagnose_all(profile, target, &state),
+			       profile->samples);
 		report_stream_begin(report, "stops", arguments->json);
-		for (i = 0; i < sfu_min(survey->stops.count, MAX_STOPS_SHOWN);
+		for (i = 0; i < sfu_min(profile->stops.count, MAX_STOPS_SHOWN);
 		     i++)
-			report_stream_item(describe(&survey->stops.items[i],
-						    survey->samples),
+			report_stream_item(describe(&profile->stops.items[i],
+						    profile->samples),
 					   !i, arguments->json);
 		report_stream_end(arguments->json);
 	}
@@ -275,30 +280,31 @@ static bool conclude(const struct arguments *arguments, struct survey *survey,
 	return done;
 }
 
-static bool explain(const struct arguments *arguments, struct survey *survey,
+static bool explain(const struct arguments *arguments, struct profile *profile,
 		    struct live *live)
 {
 	if (!live_open(live, arguments->pid) ||
-	    !take_samples(survey, arguments->pid, arguments->duration_ms))
+	    !take_samples(profile, arguments->pid, arguments->duration_ms))
 		return false;
-	if (!survey->samples) {
-		complain(NULL,
-			 "process %d did not run; raise --duration, or try 'sframectl stack'",
-			 arguments->pid);
+	if (!profile->samples) {
+		log_error(
+			NULL,
+			"process %d did not run; raise --duration, or try 'sframectl stack'",
+			arguments->pid);
 		return false;
 	}
-	/* Again, for what it has mapped meanwhile. */
+	/* Read the mappings again, since the process may have added some. */
 	if (live_is_running(live)) {
 		target_release(&live->target);
 		if (!live_open(live, arguments->pid))
 			return false;
 	}
-	return conclude(arguments, survey, &live->target);
+	return print_report(arguments, profile, &live->target);
 }
 
 static bool run(const struct arguments *arguments)
 {
-	struct survey survey = { .max_stack = PERF_MAX_STACK_DEPTH };
+	struct profile profile = { .max_stack = PERF_MAX_STACK_DEPTH };
 	int control = control_open();
 	struct ring *ring;
 	struct live live;
@@ -309,13 +315,13 @@ static bool run(const struct arguments *arguments)
 		return false;
 	close(control);
 	if (read_number("/proc/sys/kernel/perf_event_max_stack", &max_stack))
-		survey.max_stack = max_stack;
-	done = explain(arguments, &survey, &live);
+		profile.max_stack = max_stack;
+	done = explain(arguments, &profile, &live);
 	target_release(&live.target);
-	vector_for_each(ring, &survey.rings)
+	vector_for_each(ring, &profile.rings)
 		ring_close(ring);
-	free(survey.rings.items);
-	free(survey.stops.items);
+	free(profile.rings.items);
+	free(profile.stops.items);
 	return done;
 }
 

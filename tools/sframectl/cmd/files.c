@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The files that the commands are given. */
+/* Reads and writes the table files that are named on the command line. */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -7,15 +7,15 @@
 
 bool read_table_file(const char *path, struct blob *blob)
 {
-	struct fault fault;
-	int fd = open_regular(AT_FDCWD, path, &fault);
+	struct error_message message;
+	int fd = open_regular(AT_FDCWD, path, &message);
 	bool done = fd >= 0 &&
-		    read_whole(fd, SFU_MAX_SFRAME_SIZE, blob, &fault);
+		    read_whole(fd, SFU_MAX_SFRAME_SIZE, blob, &message);
 
 	if (fd >= 0)
 		close(fd);
 	if (!done)
-		complain(path, "%s", fault.text);
+		log_error(path, "%s", message.text);
 	return done;
 }
 
@@ -25,12 +25,12 @@ static bool write_to(void *fd, const void *from, size_t size)
 }
 
 bool write_table_file(const char *path, const struct encoder *encoder,
-		      mode_t mode, struct fault *fault)
+		      mode_t mode, struct error_message *message)
 {
 	struct replacement file;
 
-	return replacement_begin(&file, path, mode, fault) &&
+	return replacement_begin(&file, path, mode, message) &&
 	       replacement_end(&file,
 			       encoder_write(encoder, write_to, &file.fd),
-			       fault);
+			       message);
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* sframectl load: pins a table to a file in the module, or removes the pin. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,12 +8,15 @@
 #include "command.h"
 #include "common/control.h"
 
-/* The module cannot tell versions of a file apart within one clock tick. */
+/*
+ * The module refuses a file that changed within the current clock tick, since a
+ * further change would not show in its times. Wait that long, and retry.
+ */
 #define TICK_US 20000
 #define MAX_TRIES 100
 
-static bool hand_in(const struct arguments *arguments,
-		    const struct image *image, const struct blob *table)
+static bool pin_table(const struct arguments *arguments,
+		      const struct image *image, const struct blob *table)
 {
 	struct sfu_load load = { .fd = image->fd };
 	int fd = control_open(), tries = 0, error;
@@ -28,15 +32,15 @@ static bool hand_in(const struct arguments *arguments,
 	close(fd);
 
 	if (error == EBADMSG)
-		complain(arguments->operands[1], "%s", load.reason);
+		log_error(arguments->operands[1], "%s", load.reason);
 	else if (error == ENOSPC)
-		complain(arguments->operands[1],
-			 "does not fit; raise the module's table_budget_mb");
+		log_error(arguments->operands[1],
+			  "does not fit; raise the module's table_budget_mb");
 	else if (error)
-		complain(image->path, "%s",
-			 error == ENOENT ? "no table was loaded for it" :
-			 error == EAGAIN ? "it keeps changing" :
-					   strerror(error));
+		log_error(image->path, "%s",
+			  error == ENOENT ? "no table was loaded for it" :
+			  error == EAGAIN ? "it keeps changing" :
+					    strerror(error));
 	return !error;
 }
 
@@ -52,11 +56,11 @@ static bool run(const struct arguments *arguments)
 	done = arguments->remove ||
 	       read_table_file(arguments->operands[1], &table);
 	if (done && !arguments->remove && !table.size) {
-		complain(arguments->operands[1], "%s",
-			 sfu_error_text(SFU_ERR_EMPTY));
+		log_error(arguments->operands[1], "%s",
+			  sfu_error_text(SFU_ERR_EMPTY));
 		done = false;
 	}
-	done = done && hand_in(arguments, image, &table);
+	done = done && pin_table(arguments, image, &table);
 	free(table.data);
 	close_image(image);
 	return done;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Built without frame pointers, whatever the distribution's flags say. */
+/*
+ * Samples a known stack, for sframectl doctor. This file is always built
+ * without frame pointers, so that only a table can unwind it.
+ */
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -52,11 +55,11 @@ static bool is_whole(const struct ring_record *record)
 		       MAX_START_SIZE;
 }
 
-noinline enum trial_result trial_run(struct fault *fault)
+noinline enum self_test_result self_test_run(struct error_message *message)
 {
 	struct perf_event_attr attr =
 		ring_software_event(PERF_COUNT_SW_PAGE_FAULTS);
-	enum trial_result result = TRIAL_CUT;
+	enum self_test_result result = SELF_TEST_CUT;
 	const struct ring_record *record;
 	struct ring ring;
 
@@ -66,14 +69,14 @@ noinline enum trial_result trial_run(struct fault *fault)
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (fresh_page == MAP_FAILED ||
 	    !ring_open(&ring, attr, 0, -1, RING_SIZE)) {
-		fail_errno(fault);
-		return TRIAL_REFUSED;
+		fail_errno(message);
+		return SELF_TEST_REFUSED;
 	}
 	sort();
-	while (result != TRIAL_WHOLE && (record = ring_next(&ring)))
+	while (result != SELF_TEST_WHOLE && (record = ring_next(&ring)))
 		if (record->header.type == PERF_RECORD_SAMPLE &&
 		    is_whole(record))
-			result = TRIAL_WHOLE;
+			result = SELF_TEST_WHOLE;
 	ring_close(&ring);
 	munmap(fresh_page, 1);
 	return result;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* sframectl stack: prints the stacks of a live process or a core dump. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -23,7 +24,9 @@ static void add_frame(struct json_object *item, struct target *target, u64 pc,
 	name = target_symbol(target, pc - is_return, &offset);
 	report_address(item, "address", pc);
 	report_text(item, "function", name ?: "");
-	/* In the function if it has a name, and otherwise in the file. */
+	/*
+	 * The offset is from the function if it has a name, else in the file.
+	 */
 	report_address(item, "offset",
 		       name   ? offset + is_return :
 		       object ? pc - code.bias :
@@ -56,10 +59,10 @@ static void print_stacks(struct json_object *report, struct target *target,
 	report_number(report, "pid", target->pid);
 	unused = report_list(report, "unused_files");
 	vector_for_each(object, &target->objects) {
-		if (!(*object)->loaded || (*object)->table)
+		if (!(*object)->is_read || (*object)->table)
 			continue;
-		complain((*object)->name, "%s; not used",
-			 (*object)->problem.text);
+		log_error((*object)->name, "%s; not used",
+			  (*object)->problem.text);
 		item = report_item(unused);
 		report_text(item, "file", (*object)->name);
 		report_text(item, "reason", (*object)->problem.text);
@@ -89,26 +92,27 @@ static bool from_core(const struct arguments *arguments)
 							  "standard input";
 	struct json_object *report;
 	struct thread *thread;
-	struct fault fault;
+	struct error_message message;
 	struct core core;
 
-	if (!core_open(&core, arguments->core, arguments->root ?: "", &fault)) {
-		complain(name, "%s", fault.text);
+	if (!core_open(&core, arguments->core, arguments->root ?: "",
+		       &message)) {
+		log_error(name, "%s", message.text);
 		core_close(&core);
 		return false;
 	}
-	if (core.size < core.whole_size)
-		complain(name,
-			 "truncated, at %" PRIu64 " of %" PRIu64
-			 " bytes; stacks may be cut",
-			 core.size, core.whole_size);
+	if (core.size < core.expected_size)
+		log_error(name,
+			  "truncated, at %" PRIu64 " of %" PRIu64
+			  " bytes; stacks may be cut",
+			  core.size, core.expected_size);
 	vector_for_each(thread, &core.target.threads) {
 		do
 			target_walk(&core.target, thread);
-		while (target_catch_up(&core.target));
+		while (target_convert_missed(&core.target));
 	}
 	report = json_object_new_object();
-	report_flag(report, "truncated", core.size < core.whole_size);
+	report_flag(report, "truncated", core.size < core.expected_size);
 	print_stacks(report, &core.target, arguments->json);
 	core_close(&core);
 	return true;
@@ -123,7 +127,7 @@ static bool redirect_output(const char *path)
 
 	if (fd >= 0 && dup2(fd, STDOUT_FILENO) >= 0)
 		return true;
-	complain(path, "%s", strerror(errno));
+	log_error(path, "%s", strerror(errno));
 	return false;
 }
 

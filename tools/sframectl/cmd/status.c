@@ -76,7 +76,7 @@ static void print_status(const struct state *state, size_t nr_cut, bool json)
 	add_counters(report, state);
 	report_print(report, json);
 	if (!json && !(status->flags & SFU_STATUS_DAEMON))
-		complain(
+		log_error(
 			NULL,
 			"sframed is not running, so most files have no table; " START_DAEMON);
 }
@@ -121,13 +121,14 @@ static bool run_sync(const struct arguments *arguments)
 		return false;
 	done = !ioctl(fd, SFU_IOC_SYNC, &arguments->timeout_ms);
 	if (!done && errno == ENOTCONN)
-		complain(NULL,
-			 "timed out: sframed is not running; " START_DAEMON);
+		log_error(NULL,
+			  "timed out: sframed is not running; " START_DAEMON);
 	else if (!done && errno == ETIMEDOUT)
-		complain(NULL,
-			 "timed out: tables are pending; see 'sframectl tables'");
+		log_error(
+			NULL,
+			"timed out: tables are pending; see 'sframectl tables'");
 	else if (!done)
-		complain(SFU_CONTROL_PATH, "%s", strerror(errno));
+		log_error(SFU_CONTROL_PATH, "%s", strerror(errno));
 	close(fd);
 	return done;
 }

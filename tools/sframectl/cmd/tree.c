@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Converts every ELF file under some directories, in parallel. */
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -22,7 +23,7 @@ struct entry {
 	u64 size;
 	u32 code_checksum;
 	enum outcome outcome;
-	struct fault fault;
+	struct error_message message;
 };
 
 static VECTOR(struct entry) found; /* nftw() passes no context */
@@ -52,10 +53,11 @@ static u32 checksum_code(struct image *image)
 
 static enum outcome examine(struct entry *entry, int fd)
 {
-	struct image *image = image_open(fd, entry->path, &entry->fault);
-	bool usable = image && convert_has_code(image, &entry->fault) &&
-		      (image_build_id(image, entry->build_id) ||
-		       fail(&entry->fault, "no build-id to name its table by"));
+	struct image *image = image_open(fd, entry->path, &entry->message);
+	bool usable =
+		image && convert_has_code(image, &entry->message) &&
+		(image_build_id(image, entry->build_id) ||
+		 fail(&entry->message, "no build-id to name its table by"));
 
 	if (usable)
 		entry->code_checksum = checksum_code(image);
@@ -73,9 +75,9 @@ static int visit(const char *path, const struct stat *status, int kind,
 	int fd = -1;
 
 	if (kind == FTW_F && S_ISREG(status->st_mode))
-		fd = open_regular(AT_FDCWD, path, &entry.fault);
+		fd = open_regular(AT_FDCWD, path, &entry.message);
 	else if (kind == FTW_DNR || kind == FTW_NS)
-		fail(&entry.fault, "cannot be read");
+		fail(&entry.message, "cannot be read");
 	else
 		return 0;
 	if (fd < 0 || (read_at(fd, magic, SELFMAG, 0) &&
@@ -98,7 +100,7 @@ static void search(const char *operand)
 	struct entry entry = { .outcome = FAILED };
 
 	if (!path || nftw(path, visit, OPEN_DIRECTORIES, FTW_PHYS | FTW_MOUNT)) {
-		fail_errno(&entry.fault);
+		fail_errno(&entry.message);
 		entry.path = format_text("%s", operand);
 		vector_add(&found, entry);
 	}
@@ -116,23 +118,26 @@ static int compare_entries(const void *a, const void *b)
 	return order ?: strcmp(left->path, right->path);
 }
 
-/* A build-id is only a claim. Where different code makes it, nobody gets it. */
-static void settle_claims(struct entry *first, struct entry *end)
+/*
+ * Marks duplicates. A build-id can be forged, so if files with different code
+ * share one, none of them gets a table.
+ */
+static void mark_duplicates(struct entry *first, struct entry *end)
 {
 	struct entry *entry, *next;
-	bool disputed;
+	bool conflict;
 
 	for (; first < end; first = next) {
-		disputed = false;
+		conflict = false;
 		for (next = first + 1; next < end && *first->build_id &&
 				       !strcmp(next->build_id, first->build_id);
 		     next++) {
 			next->outcome = DUPLICATE;
-			disputed |= next->code_checksum != first->code_checksum;
+			conflict |= next->code_checksum != first->code_checksum;
 		}
-		for (entry = first; disputed && entry < next; entry++) {
+		for (entry = first; conflict && entry < next; entry++) {
 			entry->outcome = FAILED;
-			fail(&entry->fault, "other code claims its build-id");
+			fail(&entry->message, "other code claims its build-id");
 		}
 	}
 }
@@ -143,32 +148,34 @@ static enum outcome convert_entry(const struct arguments *arguments,
 	char *table =
 		format_text("%s/%s.sframe", arguments->output, entry->build_id);
 	struct conversion conversion = { .strict = arguments->strict };
-	int fd = open_regular(AT_FDCWD, entry->path, &entry->fault);
+	int fd = open_regular(AT_FDCWD, entry->path, &entry->message);
 	struct image *image = NULL;
-	struct fault fault;
+	struct error_message message;
 
 	if (fd >= 0)
-		image = image_open(fd, entry->path, &entry->fault);
+		image = image_open(fd, entry->path, &entry->message);
 	if (!image)
 		return FAILED;
-	if (!convert(image, &conversion, &entry->fault))
+	if (!convert(image, &conversion, &entry->message))
 		return SKIPPED;
-	if (write_table_file(table, &conversion.encoder, 0644, &fault))
+	if (write_table_file(table, &conversion.encoder, 0644, &message))
 		return CONVERTED;
-	fail(&entry->fault, "cannot write its table: %s", fault.text);
+	fail(&entry->message, "cannot write its table: %s", message.text);
 	return FAILED;
 }
 
-/* In a process each, so that a file that defeats the converter costs only itself. */
+/*
+ * Forks for each file, so that a crash of the converter fails only that file.
+ */
 static bool start_worker(const struct arguments *arguments, struct entry *entry)
 {
 	pid_t pid;
 
 	entry->outcome = FAILED;
-	fail(&entry->fault, "the converter died");
+	fail(&entry->message, "the converter died");
 	pid = fork();
 	if (pid < 0)
-		return fail_errno(&entry->fault);
+		return fail_errno(&entry->message);
 	if (pid)
 		return true;
 	entry->outcome = convert_entry(arguments, entry);
@@ -219,12 +226,13 @@ static bool summarise(const struct arguments *arguments,
 	list = report_list(report, "without_table");
 	for (i = 0; i < count; i++) {
 		if (entries[i].outcome == FAILED)
-			complain(entries[i].path, "%s", entries[i].fault.text);
+			log_error(entries[i].path, "%s",
+				  entries[i].message.text);
 		else if (entries[i].outcome != SKIPPED)
 			continue;
 		item = report_item(list);
 		report_text(item, "file", entries[i].path);
-		report_text(item, "reason", entries[i].fault.text);
+		report_text(item, "reason", entries[i].message.text);
 	}
 	report_print(report, arguments->json);
 	return !counts[FAILED];
@@ -240,12 +248,12 @@ static bool convert_found(const struct arguments *arguments)
 
 	if (entries == MAP_FAILED ||
 	    (mkdir(arguments->output, 0755) && errno != EEXIST)) {
-		complain(arguments->output, "%s", strerror(errno));
+		log_error(arguments->output, "%s", strerror(errno));
 		return false;
 	}
 	memcpy(entries, found.items, size);
 	qsort(entries, found.count, sizeof(*entries), compare_entries);
-	settle_claims(entries, entries + found.count);
+	mark_duplicates(entries, entries + found.count);
 	convert_all(arguments, entries, found.count);
 	done = summarise(arguments, entries, found.count);
 	munmap(entries, size);
@@ -260,8 +268,8 @@ bool convert_trees(const struct arguments *arguments)
 	unsigned int i;
 
 	if (!stat(arguments->output, &status) && !S_ISDIR(status.st_mode)) {
-		complain(arguments->output,
-			 "not a directory, as it must be for several tables");
+		log_error(arguments->output,
+			  "not a directory, as it must be for several tables");
 		return false;
 	}
 	for (i = 0; i < arguments->nr_operands; i++)
@@ -269,7 +277,7 @@ bool convert_trees(const struct arguments *arguments)
 	if (found.count)
 		done = convert_found(arguments);
 	else
-		complain(arguments->operands[0], "holds no ELF file");
+		log_error(arguments->operands[0], "holds no ELF file");
 	vector_for_each(entry, &found)
 		free(entry->path);
 	free(found.items);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The form of sframectl convert that takes directories or several files. */
 #ifndef _CMD_TREE_H
 #define _CMD_TREE_H
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Prints the module's counters and gauges as Prometheus metrics. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

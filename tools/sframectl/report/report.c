@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Builds reports with json-c, and prints them as JSON or as aligned text. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -71,7 +72,7 @@ static void print_register(FILE *to, enum sfu_arch arch, u8 reg)
 		fprintf(to, "%c%u", arch == SFU_X86_64 ? 'r' : 'x', reg);
 }
 
-/* @cfa_of is the rule if @location is its CFA. */
+/* If @location is a rule's CFA, @cfa_of is that rule. Otherwise it is NULL. */
 static void add_location(struct json_object *report, const char *key,
 			 enum sfu_arch arch,
 			 const struct sfu_location *location,

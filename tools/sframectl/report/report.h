@@ -14,7 +14,7 @@ void report_percent(struct json_object *report, const char *key, u64 part,
 		    u64 whole);
 /* @value may be any bytes. */
 void report_text(struct json_object *report, const char *key, const char *value);
-/* cfa, ra and fp; and notes, for the rest. */
+/* Adds the members "cfa", "ra" and "fp", and "notes" for the rest of @rule. */
 void report_rule(struct json_object *report, enum sfu_arch arch,
 		 const struct sfu_rule *rule);
 
@@ -25,7 +25,10 @@ struct json_object *report_item(struct json_object *list);
 /* Also frees @report. Lists of flat items become tables in text. */
 void report_print(struct json_object *report, bool json);
 
-/* For a report that is too long to hold: its last member is a list of @key. */
+/*
+ * For a report too large to build in memory. Prints @report, followed by a list
+ * named @key whose items are printed one at a time.
+ */
 void report_stream_begin(struct json_object *report, const char *key, bool json);
 void report_stream_item(struct json_object *item, bool first, bool json);
 void report_stream_end(bool json);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Reads the module's status, counters and files through its control device. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +33,7 @@ bool state_read(struct state *state)
 		vector_add(&state->files, info);
 	done = done && errno == ENOENT;
 	if (!done)
-		complain(SFU_CONTROL_PATH, "%s", strerror(errno));
+		log_error(SFU_CONTROL_PATH, "%s", strerror(errno));
 	close(fd);
 	return done;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* All that the module tells of itself. */
+/* A snapshot of the module's status, counters and files. */
 #ifndef _REPORT_STATE_H
 #define _REPORT_STATE_H
 
@@ -19,16 +19,19 @@ struct feature {
 	const char *name;
 };
 
-extern const struct feature features[]; /* up to one without a name */
+extern const struct feature features[]; /* ends with a NULL name */
 
-/* Says why it fails. To be released even then. */
+/* Logs why it fails. Call state_release() even then. */
 bool state_read(struct state *state);
 void state_release(struct state *state);
 
 u64 state_counter(const struct state *state, const char *name);
-/* The reason that @counter counts, if it counts how walks ended. */
+/* The end reason that @counter counts, or NULL for any other counter. */
 const char *counter_end(const struct sfu_counter *counter);
-/* Adds up files of one name, most cut stacks first. Returns how many have any. */
+/*
+ * Merges files with the same name, drops those without cut stacks, and sorts
+ * the rest by cut stacks, most first. Returns how many are left.
+ */
 size_t state_rank_by_cuts(struct state *state);
 
 #endif /* _REPORT_STATE_H */

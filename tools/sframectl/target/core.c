@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Not through libelf, which gives up on the truncated files that we must read. */
+/* Reads a core dump. It does not use libelf, which rejects truncated files. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -51,7 +51,7 @@ static bool read_dumped(struct core *core, u64 address, void *to, u32 size)
 	       read_at(core->fd, to, size, segment->p_offset + offset);
 }
 
-/* Code is not dumped, so that comes from its file. */
+/* Code is not in the dump, so it is read from the mapped file. */
 static bool copy_from_core(struct sfu_env *env, u64 address, void *to, u32 size)
 {
 	const struct object *object;
@@ -69,7 +69,7 @@ static bool copy_from_core(struct sfu_env *env, u64 address, void *to, u32 size)
  * Stripping changes only the ELF header, so that is left out.
  */
 static bool is_same_build(struct core *core, const struct object *object,
-			  int fd, struct fault *fault)
+			  int fd, struct error_message *message)
 {
 	const size_t skipped = sizeof(Elf64_Ehdr);
 	u8 dumped[HEAD_SIZE], now[HEAD_SIZE];
@@ -79,31 +79,31 @@ static bool is_same_build(struct core *core, const struct object *object,
 	if (object->first.offset || (head && head->p_flags & PF_W) ||
 	    !read_dumped(core, object->first.start, dumped, sizeof(dumped))) {
 		if (strstr(object->name, DELETED))
-			return fail(fault, "deleted before the dump");
-		complain(object->name,
-			 "used unchecked, since the core lacks its first page");
+			return fail(message, "deleted before the dump");
+		log_error(object->name,
+			  "used unchecked, since the core lacks its first page");
 		return true;
 	}
 	if (size < (ssize_t)skipped ||
 	    memcmp(dumped + skipped, now + skipped, size - skipped))
-		return fail(fault, "no longer matches the core");
+		return fail(message, "no longer matches the core");
 	return true;
 }
 
 static int open_matching(struct target *target, const struct object *object,
-			 struct fault *fault)
+			 struct error_message *message)
 {
 	struct core *core = (struct core *)target;
 	char *path = format_text("%s%s", core->root, object->name);
 	char *mark = strstr(path, DELETED);
 	int fd;
 
-	/* It may have been installed again, just as it was. */
+	/* A deleted file may have been reinstalled with the same contents. */
 	if (mark && !strcmp(mark, DELETED))
 		*mark = '\0';
-	fd = open_regular(AT_FDCWD, path, fault);
+	fd = open_regular(AT_FDCWD, path, message);
 	free(path);
-	if (fd < 0 || is_same_build(core, object, fd, fault))
+	if (fd < 0 || is_same_build(core, object, fd, message))
 		return fd;
 	close(fd);
 	return -1;
@@ -175,7 +175,7 @@ static void read_notes(struct core *core, struct notes *notes,
 	}
 }
 
-/* By start, and a file's before the anonymous one that only repeats it. */
+/* Sorts by start. A file's mapping comes before the segment that repeats it. */
 static int compare_mappings(const void *a, const void *b)
 {
 	const struct mapping *left = a, *right = b;
@@ -232,43 +232,46 @@ static void read_contents(struct core *core, const Elf64_Phdr *where)
 }
 
 static bool read_header(struct core *core, Elf64_Ehdr *header,
-			struct fault *fault)
+			struct error_message *message)
 {
 	if (!read_at(core->fd, header, sizeof(*header), 0) ||
 	    memcmp(header->e_ident, ELFMAG, SELFMAG) ||
 	    header->e_type != ET_CORE)
-		return fail(fault, "not a core dump, or a compressed one");
+		return fail(message, "not a core dump, or a compressed one");
 	if (header->e_ident[EI_CLASS] != ELFCLASS64 ||
 	    (header->e_machine != EM_X86_64 && header->e_machine != EM_AARCH64))
-		return fail(fault,
+		return fail(message,
 			    "not the core of a 64-bit x86 or Arm process");
 	core->target.env.arch = header->e_machine == EM_X86_64 ? SFU_X86_64 :
 								 SFU_ARM64;
 	return true;
 }
 
-static bool read_segments(struct core *core, struct fault *fault)
+static bool read_segments(struct core *core, struct error_message *message)
 {
 	Elf64_Phdr segment, notes = { .p_filesz = 0 };
 	Elf64_Ehdr header;
 	u64 i, at;
 
-	if (!read_header(core, &header, fault))
+	if (!read_header(core, &header, message))
 		return false;
-	/* The true count is at the file's end, which may be lost. Notes follow. */
+	/*
+	 * With PN_XNUM, the real count is at the end of the file, which may be
+	 * truncated. So read headers up to the notes, which follow them.
+	 */
 	for (i = 0;
 	     i < (header.e_phnum == PN_XNUM ? MAX_SEGMENTS : header.e_phnum);
 	     i++) {
 		at = header.e_phoff + i * sizeof(segment);
 		if (notes.p_offset > header.e_phoff && at >= notes.p_offset)
 			break;
-		core->whole_size =
-			sfu_max(core->whole_size, at + sizeof(segment));
+		core->expected_size =
+			sfu_max(core->expected_size, at + sizeof(segment));
 		if (!read_at(core->fd, &segment, sizeof(segment), at))
 			break;
 		if (segment.p_filesz)
-			core->whole_size =
-				sfu_max(core->whole_size,
+			core->expected_size =
+				sfu_max(core->expected_size,
 					segment.p_offset + segment.p_filesz);
 		if (segment.p_type == PT_LOAD)
 			vector_add(&core->segments, segment);
@@ -277,14 +280,16 @@ static bool read_segments(struct core *core, struct fault *fault)
 	}
 	read_contents(core, &notes);
 	return core->target.threads.count ||
-	       fail(fault,
-		    core->size < core->whole_size ?
+	       fail(message,
+		    core->size < core->expected_size ?
 			    "truncated before the first thread's registers" :
 			    "holds no thread's registers");
 }
 
-/* A pipe cannot be read out of order. Runs of zeros become holes. */
-static bool spool(struct core *core, struct fault *fault)
+/*
+ * Copies a pipe to a sparse temporary file, since the dump is read with seeks.
+ */
+static bool spool(struct core *core, struct error_message *message)
 {
 	const char *directory = getenv("TMPDIR") ?: "/var/tmp";
 	static const u8 zeros[1 << 16];
@@ -302,30 +307,30 @@ static bool spool(struct core *core, struct fault *fault)
 		size += count;
 	}
 	if (count || ftruncate(copy, size))
-		fail(fault, "cannot keep a copy: %s; set TMPDIR",
+		fail(message, "cannot keep a copy: %s; set TMPDIR",
 		     strerror(errno));
 	close(core->fd);
 	core->fd = copy;
-	return !*fault->text;
+	return !*message->text;
 }
 
 bool core_open(struct core *core, const char *path, const char *root,
-	       struct fault *fault)
+	       struct error_message *message)
 {
 	*core = (struct core){ .target = { .env.copy = copy_from_core,
 					   .open = open_matching },
 			       .root = root };
-	*fault->text = '\0';
+	*message->text = '\0';
 	core->fd = strcmp(path, "-") ?
 			   open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY) :
 			   dup(STDIN_FILENO);
 	if (core->fd < 0)
-		return fail_errno(fault);
+		return fail_errno(message);
 	if (lseek(core->fd, 0, SEEK_END) < 0 && errno == ESPIPE &&
-	    !spool(core, fault))
+	    !spool(core, message))
 		return false;
 	core->size = sfu_max(lseek(core->fd, 0, SEEK_END) + 1, 1) - 1;
-	return read_segments(core, fault);
+	return read_segments(core, message);
 }
 
 void core_close(struct core *core)

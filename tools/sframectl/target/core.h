@@ -9,14 +9,14 @@ struct core {
 	struct target target;
 	const char *root; /* put before the names of its files */
 	int fd;
-	u64 size, whole_size;
+	u64 size, expected_size;
 	u64 vdso;
 	VECTOR(Elf64_Phdr) segments; /* in order */
 };
 
-/* "-" is standard input. To be closed even if it fails. */
+/* A @path of "-" is standard input. Call core_close() even if this fails. */
 bool core_open(struct core *core, const char *path, const char *root,
-	       struct fault *fault);
+	       struct error_message *message);
 void core_close(struct core *core);
 
 #endif /* _TARGET_CORE_H */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Finds a running process's files, and stops its threads with ptrace. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -23,22 +24,22 @@ static bool copy_from_process(struct sfu_env *env, u64 address, void *to,
 }
 
 /* Frees @path. An @inode of 0 matches any. */
-static int open_if(char *path, u64 inode, struct fault *fault)
+static int open_if(char *path, u64 inode, struct error_message *message)
 {
-	int fd = open_regular(AT_FDCWD, path, fault);
+	int fd = open_regular(AT_FDCWD, path, message);
 	struct stat status;
 
 	free(path);
 	if (fd < 0 || !inode || (!fstat(fd, &status) && status.st_ino == inode))
 		return fd;
-	fail(fault, "no longer the file that is mapped");
+	fail(message, "no longer the file that is mapped");
 	close(fd);
 	return -1;
 }
 
-/* Only the first way serves every file, but it takes privilege. */
+/* Tries map_files first. It works for every file, but needs privilege. */
 static int open_mapped(struct target *target, const struct object *object,
-		       struct fault *fault)
+		       struct error_message *message)
 {
 	const struct mapping *first = &object->first;
 	pid_t pid = ((struct live *)target)->reader;
@@ -46,16 +47,16 @@ static int open_mapped(struct target *target, const struct object *object,
 
 	fd = open_if(format_text("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
 				 first->start, first->end),
-		     0, fault);
+		     0, message);
 	if (fd < 0)
 		fd = open_if(format_text("/proc/%d/exe", pid), first->inode,
-			     fault);
+			     message);
 	if (fd < 0)
 		fd = open_if(format_text("/proc/%d/root%s", pid, object->name),
-			     first->inode, fault);
+			     first->inode, message);
 	if (fd < 0)
 		fd = open_if(format_text("%s", object->name), first->inode,
-			     fault);
+			     message);
 	return fd;
 }
 
@@ -73,16 +74,16 @@ static void add_thread(struct target *target, pid_t tid)
 	free(path);
 }
 
-static bool refuse(pid_t pid, int error)
+static bool log_process_error(pid_t pid, int error)
 {
 	if (error == ENOENT || error == ESRCH)
-		complain(NULL, "there is no process %d", pid);
+		log_error(NULL, "there is no process %d", pid);
 	else if (error == EPERM || error == EACCES)
-		complain(NULL, "may not inspect process %d; %s", pid,
-			 geteuid() ? "run this as root" :
-				     "detach the debugger that traces it");
+		log_error(NULL, "may not inspect process %d; %s", pid,
+			  geteuid() ? "run this as root" :
+				      "detach the debugger that traces it");
 	else
-		complain(NULL, "process %d: %s", pid, strerror(error));
+		log_error(NULL, "process %d: %s", pid, strerror(error));
 	return false;
 }
 
@@ -101,7 +102,7 @@ bool live_open(struct live *live, pid_t pid)
 		.open = open_mapped,
 	};
 	if (!tasks)
-		return refuse(pid, errno);
+		return log_process_error(pid, errno);
 	while ((entry = readdir(tasks)))
 		if (atoi(entry->d_name))
 			add_thread(target, atoi(entry->d_name));
@@ -110,13 +111,14 @@ bool live_open(struct live *live, pid_t pid)
 		live->reader = thread->tid;
 		if (!maps_read(thread->tid, target_add, target) &&
 		    errno != ENOENT)
-			return refuse(pid, errno);
+			return log_process_error(pid, errno);
 		if (target->ranges.count)
 			return true;
 	}
-	complain(NULL,
-		 "process %d has no user stack: it is a kernel thread, or has exited",
-		 pid);
+	log_error(
+		NULL,
+		"process %d has no user stack: it is a kernel thread, or has exited",
+		pid);
 	return false;
 }
 
@@ -181,14 +183,18 @@ bool live_walk(struct live *live)
 	int error = ESRCH;
 
 	vector_for_each(thread, &live->target.threads) {
-		/* Tables are made while the thread runs on. */
+		/*
+		 * Convert missing tables while the thread runs, then walk
+		 * again.
+		 */
 		do
 			error = stop_and_walk(live, thread);
-		while (target_catch_up(&live->target));
+		while (target_convert_missed(&live->target));
 		if (error == ENOEXEC) {
-			complain(NULL,
-				 "process %d is 32-bit; only 64-bit ones are unwound",
-				 live->target.pid);
+			log_error(
+				NULL,
+				"process %d is 32-bit; only 64-bit ones are unwound",
+				live->target.pid);
 			return false;
 		}
 		if (error) {
@@ -197,5 +203,5 @@ bool live_walk(struct live *live)
 		}
 		reached |= !error || error == ETIMEDOUT;
 	}
-	return reached || refuse(live->target.pid, error);
+	return reached || log_process_error(live->target.pid, error);
 }

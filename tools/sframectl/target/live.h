@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A running process, as a target. These say why they fail. */
+/* A running process, as a target. These functions log why they fail. */
 #ifndef _TARGET_LIVE_H
 #define _TARGET_LIVE_H
 
@@ -10,7 +10,7 @@ struct live {
 	pid_t reader; /* a thread that is alive; the first may have exited */
 };
 
-/* Lists the threads and mappings. To be released even if it fails. */
+/* Lists the threads and mappings. Call target_release() even if this fails. */
 bool live_open(struct live *live, pid_t pid);
 bool live_is_running(const struct live *live);
 /* Stops each thread just for its own walk. */

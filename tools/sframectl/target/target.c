@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Walks a target's threads, and converts each file when a walk first needs it.
+ */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -87,14 +90,14 @@ static int copy_vdso(struct target *target, struct object *vdso)
 	return fd;
 }
 
-static void load(struct target *target, struct object *object)
+static void read_object(struct target *target, struct object *object)
 {
 	struct sfu_code *range;
 	int fd;
 
-	if (!object || object->loaded)
+	if (!object || object->is_read)
 		return;
-	object->loaded = true;
+	object->is_read = true;
 	fd = object->name[0] == '/' ?
 		     target->open(target, object, &object->problem) :
 		     copy_vdso(target, object);
@@ -119,7 +122,7 @@ bool target_code(struct target *target, u64 address, struct sfu_code *code)
 {
 	if (!sfu_env_code(&target->env, address, code))
 		return false;
-	load(target, code->owner);
+	read_object(target, code->owner);
 	return sfu_env_code(&target->env, address, code);
 }
 
@@ -165,7 +168,7 @@ const char *target_symbol(struct target *target, u64 address, u64 *offset)
 bool thread_set_registers(struct thread *thread, enum sfu_arch arch,
 			  const u8 *saved, size_t size)
 {
-	static const u8 x86_slots[16] = { 10, 12, 11, 5, 13, 14, 4, 19,
+	static const u8 x86_order[16] = { 10, 12, 11, 5, 13, 14, 4, 19,
 					  9,  8,  7,  6, 3,  2,	 1, 0 };
 	bool x86 = arch == SFU_X86_64;
 	u8 reg;
@@ -174,7 +177,7 @@ bool thread_set_registers(struct thread *thread, enum sfu_arch arch,
 		return false;
 	for (reg = 0; reg < sfu_nr_registers(arch); reg++)
 		thread->registers[reg] =
-			sfu_le64(saved + 8 * (x86 ? x86_slots[reg] : reg));
+			sfu_le64(saved + 8 * (x86 ? x86_order[reg] : reg));
 	thread->pc = sfu_le64(saved + 8 * (x86 ? X86_SAVED_PC : ARM64_SAVED_PC));
 	return true;
 }
@@ -194,11 +197,11 @@ void target_walk(struct target *target, struct thread *thread)
 	thread->end = sfu_end_name(trace.end);
 }
 
-bool target_catch_up(struct target *target)
+bool target_convert_missed(struct target *target)
 {
 	struct object *missed = target->env.missed;
 
 	target->env.missed = NULL;
-	load(target, missed);
+	read_object(target, missed);
 	return missed;
 }

@@ -16,8 +16,8 @@
 struct object {
 	char *name;
 	struct mapping first; /* its lowest mapping, without the name */
-	bool loaded;
-	struct fault problem; /* why it has no table */
+	bool is_read;
+	struct error_message problem; /* why it has no table */
 	struct image *image;
 	struct sfu_table *table;
 	Dwfl *symbols;
@@ -37,17 +37,17 @@ struct target {
 	pid_t pid;
 	/* Returns a descriptor of the very file that is mapped, or -1. */
 	int (*open)(struct target *target, const struct object *object,
-		    struct fault *fault);
+		    struct error_message *message);
 	VECTOR(struct sfu_code) ranges; /* owners are objects, or NULL */
 	VECTOR(struct object *) objects;
 	VECTOR(struct thread) threads;
 };
 
-/* Mappings come in order. */
+/* Mappings must be added in order of address. */
 void target_add(void *target, const struct mapping *mapping);
 void target_release(struct target *target);
 
-/* The range of code around @address, with its object loaded. */
+/* Finds the range of code around @address, and reads its file if need be. */
 bool target_code(struct target *target, u64 address, struct sfu_code *code);
 /* The function at @address, and the offset in it; or NULL. */
 const char *target_symbol(struct target *target, u64 address, u64 *offset);
@@ -56,7 +56,9 @@ const char *target_symbol(struct target *target, u64 address, u64 *offset);
 bool thread_set_registers(struct thread *thread, enum sfu_arch arch,
 			  const u8 *saved, size_t size);
 void target_walk(struct target *target, struct thread *thread);
-/* Loads what the last walk lacked. False if it lacked nothing. */
-bool target_catch_up(struct target *target);
+/*
+ * Converts the file whose table the last walk lacked. False if there was none.
+ */
+bool target_convert_missed(struct target *target);
 
 #endif /* _TARGET_TARGET_H */
