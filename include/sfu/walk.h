@@ -10,7 +10,7 @@
  * sfu_env_register(env, reg)      a register of the interrupted code
  * sfu_env_strip(env, address)     the address without a signature
  * sfu_env_read(env, at, &word)    read a word of the stack
- * sfu_env_read_limit(env)         the end of user memory; less than 2^63
+ * sfu_env_read_limit(env)         bound for sfu_env_read_below(); under 2^63
  * sfu_env_begin_reads(env)        start a batch of stack reads; no function
  * sfu_env_end_reads(env)          may be called until the batch is ended
  * sfu_env_read_below(env, limit, at, &word)
