@@ -56,7 +56,7 @@ $(eval $(call test_program,compare_libdw,selftests/native/compare_libdw.c,-ldw))
 # The harness keeps its list of tests per translation unit: one program each.
 units := $(basename $(notdir $(wildcard selftests/unit/*.c)))
 $(foreach name,$(units),$(eval $(call test_program,unit-$(name),\
-	selftests/unit/$(name).c tools/sframed/entry.c)))
+	selftests/unit/$(name).c tools/sframed/entry.c src/module/table/state.c)))
 # The kernel's harness is not written for these.
 $(OUT)/selftests/unit/%.o: CPPFLAGS += -Wno-sign-compare
 

@@ -69,10 +69,11 @@ documented() {
 }
 
 all_is_documented() {
-	grep -oP 'counter\(\K\w+|"", "\K\w+' /src/src/module/stats.[ch] -h | documented "$man"/sframectl.8
+	grep -oP 'counter\(\K\w+|"", "\K\w+' /src/src/module/{base/counters.h,top/report.c} -h |
+		documented "$man"/sframectl.8
 	grep -oP '^\tend\(\w+, \K\w+' /src/include/sfu/walk.h |
 		documented /src/Documentation/troubleshooting.rst
-	grep -oP 'PARM_DESC\(\K\w+' /src/src/module/main.c | documented /src/Documentation/usage.rst
+	grep -oP 'PARM_DESC\(\K\w+' /src/src/module/top/main.c | documented /src/Documentation/usage.rst
 	grep -oP '^#define \KSFU_IOC_\w+' /src/include/uapi/sframe_unwind.h |
 		documented /src/Documentation/abi.rst
 }

@@ -25,7 +25,10 @@ GUEST_TESTS = (
 # They test code that both architectures share, and arm64 is slower to emulate.
 # To stay within half an hour, "make test" runs these only if a pattern asks.
 LEFT_TO_MATRIX = {f"6.12-arm64 {test}" for test in ("demand", "commands", "safety")}
-NATIVE_TESTS = ("steps", "converter", "assemblers", "commands", "manual", "unit")
+NATIVE_TESTS = (
+    *("steps", "converter", "assemblers", "commands"),
+    *("manual", "unit", "layers"),
+)
 MAIN = [Kernel("6.12", arch) for arch in ARCHES]
 OLDEST_AND_NEWEST = [
     Kernel(name, arch) for name in ("6.1", "newest") for arch in ARCHES

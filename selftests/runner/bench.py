@@ -73,7 +73,7 @@ def walks(kernel: vm.Kernel) -> Iterator[Row]:
     yield Row(
         f"{unit}, 32 with frame pointers", per_frame("ours-on-fp.32"), theirs, stock
     )
-    yield Row(f"{unit}, 32 with no memos", per_frame("first.32"), theirs, stock)
+    yield Row(f"{unit}, 32, none in the rule cache", per_frame("first.32"), theirs, stock)
     for name in ("python3", "sqlite3", "c++"):
         cost, depth = figures[f"real.{name}"]
         ours = (cost - figures[f"real.{name}.bare"][0]) / depth

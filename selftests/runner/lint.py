@@ -66,6 +66,7 @@ def lint_jobs(kernels: list[vm.Kernel]) -> list[jobs.Job]:
         "checkpatch, kernel": [*CHECKPATCH, KERNEL_IGNORED, "-f", *kernel_code],
         "checkpatch, user": [*CHECKPATCH, USER_IGNORED, "-f", *user_code],
         "clang-format": ["clang-format", "-n", "-Werror", *files("*.[ch] *.cc")],
+        "layers": ["python3", "selftests/runner/layers.py"],
         "shellcheck": ["shellcheck", "-x", *scripts()],
         "ruff check": [*RUFF, "check", "-q", "--no-cache", "selftests"],
         "ruff format": [*RUFF, "format", "-q", "--no-cache", "--check", "selftests"],

@@ -90,7 +90,7 @@ TEST(root_and_depth)
 	EXPECT_WALK(s, "depth", ON_SP, ON_SP + 16);
 }
 
-TEST(memos_hold_only_under_their_key)
+TEST(cached_rules_hold_only_under_their_key)
 {
 	struct fixture *s = make_fixture(SFU_X86_64);
 

@@ -78,7 +78,7 @@ static inline bool sfu_mm_is_copied(struct mm_struct *mm)
 /* perf's own mark on the registers of a guest. */
 #define SFU_EFLAGS_GUEST BIT(5)
 
-static inline bool sfu_regs_are_native(struct pt_regs *regs)
+static inline bool sfu_regs_are_64bit_user(struct pt_regs *regs)
 {
 	return user_mode(regs) && user_64bit_mode(regs) &&
 	       !(regs->flags & SFU_EFLAGS_GUEST);
@@ -164,7 +164,7 @@ static inline struct arch_uprobe **sfu_current_auprobe(struct uprobe_task *utask
 
 #else /* CONFIG_ARM64 */
 
-static inline bool sfu_regs_are_native(struct pt_regs *regs)
+static inline bool sfu_regs_are_64bit_user(struct pt_regs *regs)
 {
 	return user_mode(regs) && !compat_user_mode(regs);
 }

@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The decision is made by the tick, a work item that runs once a second until
+ * nothing is left to track or free. The tick also expires whatever is too old.
+ */
+#include <linux/irq_work.h>
+
+#include "base/params.h"
+#include "base/progress.h"
+#include "base/task_callback.h"
+#include "base/workqueue.h"
+#include "compat/hook.h"
+#include "compat/symbols.h"
+#include "perf/deferred.h"
+#include "perf/output.h"
+#include "process/mm_hooks.h"
+#include "process/rescan.h"
+#include "process/table_wait.h"
+#include "table/aging.h"
+#include "table/daemon.h"
+#include "table/fetch.h"
+#include "table/read_pool.h"
+#include "top/activation.h"
+#include "unwind/rule_cache.h"
+
+#define TICK HZ
+
+/* Guards @running, so that no kick can queue the tick after exit. */
+static DEFINE_RAW_SPINLOCK(running_lock);
+static bool running;
+
+/* Serialises turning tracking and the mm hooks on and off; guards self_at. */
+static DEFINE_MUTEX(switch_lock);
+static unsigned long self_at; /* jiffies when a process last unwound itself */
+
+static atomic_t kicks, kicks_handled;
+static bool saw_stack; /* since the last tick */
+static bool stopping;
+static unsigned long started_at, wanted_at; /* jiffies */
+
+static void tick(struct work_struct *work);
+static DECLARE_DELAYED_WORK(tick_work, tick);
+
+void sfu_activation_kick(void)
+{
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&running_lock, flags);
+	if (running) {
+		atomic_inc(&kicks);
+		mod_delayed_work(sfu_workqueue, &tick_work, 0);
+	}
+	raw_spin_unlock_irqrestore(&running_lock, flags);
+}
+
+static void kick_from_irq_work(struct irq_work *work)
+{
+	sfu_activation_kick();
+}
+
+static DEFINE_IRQ_WORK(kick_irq_work, kick_from_irq_work);
+
+void sfu_activation_saw_stack(void)
+{
+	if (READ_ONCE(saw_stack))
+		return;
+	WRITE_ONCE(saw_stack, true);
+	if (!sfu_is_tracking())
+		irq_work_queue(&kick_irq_work);
+}
+
+static int enable_mm_hooks(void)
+{
+	int err;
+
+	if (sfu_mm_hooks_are_on())
+		return 0;
+	err = sfu_rule_caches_allocate();
+	if (err)
+		return err;
+	err = sfu_mm_hooks_enable();
+	if (err)
+		sfu_rule_caches_free();
+	return err;
+}
+
+static void disable_mm_hooks(void)
+{
+	if (!sfu_mm_hooks_are_on())
+		return;
+	sfu_mm_hooks_disable();
+	sfu_rule_caches_free();
+}
+
+static void start_tracking(void)
+{
+	WRITE_ONCE(started_at, jiffies);
+	if (enable_mm_hooks())
+		return;
+	sfu_rescan_track_all();
+	sfu_output_start();
+}
+
+static void stop_tracking(void)
+{
+	sfu_output_stop();
+	sfu_processes_stop();
+}
+
+static bool is_wanted(void)
+{
+	bool saw = READ_ONCE(saw_stack);
+
+	if (saw)
+		WRITE_ONCE(saw_stack, false);
+	return saw || READ_ONCE(sfu_params.always_on) ||
+	       sfu_callchain_buffers_exist();
+}
+
+/* A profiler that opens now is either seen here, or sees that we are stopping. */
+static void stop_unless_wanted(void)
+{
+	WRITE_ONCE(stopping, true);
+	smp_mb(); /* pairs with profiler_opened() */
+	if (!sfu_callchain_buffers_exist())
+		stop_tracking();
+	smp_store_release(&stopping, false); /* after tracking is off */
+}
+
+static void update_tracking(void)
+{
+	unsigned long grace =
+		msecs_to_jiffies(READ_ONCE(sfu_params.idle_grace_ms));
+
+	lockdep_assert_held(&switch_lock);
+	if (is_wanted()) {
+		WRITE_ONCE(wanted_at, jiffies);
+		if (!sfu_is_tracking())
+			start_tracking();
+	} else if (sfu_is_tracking() &&
+		   time_after(jiffies, READ_ONCE(wanted_at) + grace)) {
+		stop_unless_wanted();
+	}
+	if (sfu_is_tracking())
+		return;
+	/* Any process that is left unwinds itself, and still needs the hooks. */
+	if (sfu_processes_count())
+		self_at = jiffies;
+	else if (!time_in_range(jiffies, self_at, self_at + grace))
+		disable_mm_hooks();
+}
+
+static void tick(struct work_struct *work)
+{
+	int handled = atomic_read(&kicks);
+	bool idle;
+
+	mutex_lock(&switch_lock);
+	update_tracking();
+	mutex_unlock(&switch_lock);
+	idle = !sfu_mm_hooks_are_on();
+	if (sfu_is_tracking())
+		sfu_rescan_track_missed();
+	sfu_task_callbacks_expire();
+	sfu_read_pool_expire(idle);
+	sfu_daemon_expire(idle);
+	/* Go on after a stop, until RCU has let go of the last binary. */
+	if (sfu_binaries_age(idle) || sfu_is_tracking() ||
+	    !sfu_deferred_release() || !idle)
+		queue_delayed_work(sfu_workqueue, &tick_work, TICK);
+	atomic_set_release(&kicks_handled, handled);
+	sfu_progress_wake();
+}
+
+/* Has the tick seen every kick, and does every process have its code map? */
+static bool processes_are_scanned(void *unused)
+{
+	return atomic_read_acquire(&kicks_handled) == atomic_read(&kicks) &&
+	       sfu_rescan_is_idle();
+}
+
+static bool tables_are_fetched(void *last_id)
+{
+	return sfu_daemon_is_overdue() ||
+	       sfu_fetches_done_up_to(*(u64 *)last_id);
+}
+
+/* Waits for the tables of the processes that are running now. */
+static void wait_for_start(unsigned long deadline)
+{
+	u64 last_id;
+
+	if (!sfu_task_may_wait() || time_after_eq(jiffies, deadline) ||
+	    !sfu_progress_wait(processes_are_scanned, NULL, deadline - jiffies))
+		return;
+	last_id = sfu_fetches_last_id();
+	if (!sfu_progress_wait(tables_are_fetched, &last_id, deadline - jiffies))
+		sfu_table_wait_timed_out();
+}
+
+static bool is_in_sync(void)
+{
+	return sfu_daemon_is_attached() && processes_are_scanned(NULL) &&
+	       !sfu_fetches_count();
+}
+
+int sfu_activation_sync(unsigned int timeout_ms)
+{
+	long left = msecs_to_jiffies(timeout_ms);
+
+	left = wait_event_interruptible_timeout(sfu_progress, is_in_sync(),
+						left);
+	if (left)
+		return left < 0 ? -EINTR : 0;
+	return sfu_daemon_is_attached() ? -ETIMEDOUT : -ENOTCONN;
+}
+
+int sfu_activation_track_self(void)
+{
+	int err = mutex_lock_killable(&switch_lock);
+	bool was_idle = !sfu_mm_hooks_are_on();
+
+	if (err)
+		return err;
+	err = enable_mm_hooks() ?: sfu_process_add_self();
+	self_at = jiffies;
+	mutex_unlock(&switch_lock);
+	if (was_idle)
+		sfu_activation_kick();
+	return err;
+}
+
+/* In task_work, as the system call that opened a profiler returns. May sleep. */
+static void profiler_opened(void)
+{
+	unsigned long since = READ_ONCE(started_at);
+
+	/* The system call may have failed after the hook ran. */
+	if (!sfu_callchain_buffers_exist())
+		return;
+	WRITE_ONCE(wanted_at, jiffies);
+	smp_mb(); /* pairs with stop_unless_wanted(), as does the acquire */
+	if (smp_load_acquire(&stopping) || !sfu_is_tracking()) {
+		since = jiffies;
+		sfu_activation_kick();
+	}
+	wait_for_start(since +
+		       msecs_to_jiffies(READ_ONCE(sfu_params.start_wait_ms)));
+}
+
+/*
+ * perf and BPF call this function before they collect any stack. They hold locks
+ * there, and may yet refuse the caller, so the work waits for the call to return.
+ */
+SFU_HANDLER(on_get_callchain_buffers)
+{
+	if (READ_ONCE(running))
+		sfu_task_callback_queue(profiler_opened);
+}
+
+static struct sfu_hook hook = { .function = "get_callchain_buffers",
+				.handler = on_get_callchain_buffers };
+
+static void set_running(bool value)
+{
+	raw_spin_lock_irq(&running_lock);
+	WRITE_ONCE(running, value);
+	raw_spin_unlock_irq(&running_lock);
+}
+
+int __init sfu_activation_init(void)
+{
+	int err = sfu_mm_hooks_init();
+
+	if (err)
+		return err;
+	err = sfu_hooks_prepare(&hook, 1) ?: sfu_hooks_enable(&hook, 1);
+	if (err) {
+		sfu_hooks_release(&hook, 1);
+		sfu_mm_hooks_exit();
+		return err;
+	}
+	sfu_output_init();
+	return 0;
+}
+
+/* If a profiler was running before the module, insmod waits in its place. */
+void __init sfu_activation_start(void)
+{
+	set_running(true);
+	sfu_activation_kick();
+	wait_for_start(jiffies + msecs_to_jiffies(sfu_params.start_wait_ms));
+}
+
+void sfu_activation_exit(void)
+{
+	set_running(false);
+	sfu_hooks_release(&hook, 1);
+	irq_work_sync(&kick_irq_work);
+	cancel_delayed_work_sync(&tick_work);
+	if (sfu_is_tracking())
+		stop_tracking();
+	disable_mm_hooks();
+	sfu_output_exit();
+	sfu_mm_hooks_exit();
+}

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/sched/signal.h>
+
+#include "process/rescan.h"
+#include "table/fetch.h"
+#include "unwind/sfu_env.h"
+
+bool sfu_env_copy(struct sfu_env *env, u64 address, void *to, u32 size)
+{
+	return address <= sfu_user_address_end() - size &&
+	       !copy_from_user_nofault(to, (const void __user *)address, size);
+}
+
+void sfu_env_describe_missing(const struct sfu_binary *binary, u64 address,
+			      struct sfu_code *code)
+{
+	const struct sfu_mapped_sframe *section =
+		sfu_dereference(binary->mapped_sframe);
+	const struct sfu_segment *segment = NULL;
+
+	code->missing = sfu_fetch_end_reason(binary);
+	if (section)
+		segment = sfu_segment_at_offset(section->code, section->nr_code,
+						address - code->bias);
+	if (!segment)
+		return;
+	code->sframe = code->bias + segment->offset - segment->address +
+		       section->address;
+	code->sframe_size = section->size;
+}
+
+/*
+ * For a process whose code map is out of date. A dirty range holds code, but the
+ * map may still name the previous file there, so no table is used for it.
+ */
+bool sfu_env_describe_dirty(struct sfu_env *env, u64 address,
+			    struct sfu_code *code)
+{
+	bool unknown = !env->map;
+	unsigned int i;
+
+	if (address < PAGE_SIZE || address >= sfu_user_address_end())
+		return false;
+	for (i = 0; i < env->nr_dirty; i++)
+		unknown |= address >= READ_ONCE(env->process->dirty[i].start) &&
+			   address < READ_ONCE(env->process->dirty[i].end);
+	if (unknown)
+		*code = (struct sfu_code){ .missing = SFU_END_PENDING,
+					   .is_file = true };
+	else if (!sfu_env_describe(env->map, address, code))
+		return false;
+	/* Part of the range may be dirty, so the answer is for one byte only. */
+	code->start = address;
+	code->size = 1;
+	return true;
+}
+
+bool sfu_env_missed(struct sfu_env *env, const struct sfu_code *code)
+{
+	return sfu_rescan_request_table(env->process, code->owner);
+}
+
+/*
+ * Only this task changes its uprobe state, but a sample can interrupt it in the
+ * middle of freeing some. So nothing here is dereferenced, and what is found
+ * counts only if it matches the stack and leads into the process's code.
+ */
+bool sfu_env_probed_return(struct sfu_env *env, struct sfu_probed_return *r)
+{
+	struct uprobe_task *utask = READ_ONCE(current->utask);
+	struct return_instance *instance;
+	u64 limit = r->sp_limit, lowest = r->sp;
+	bool found = false;
+	unsigned long sp, pc;
+	int depth;
+
+	if (!utask || !sfu_peek(instance, &utask->return_instances))
+		return false;
+	/* Newest first. Tail calls repeat entries, and longjmp leaves dead ones. */
+	for (depth = 0; instance && depth < MAX_URETPROBE_DEPTH; depth++) {
+		if (!sfu_peek(sp, &instance->stack) ||
+		    !sfu_peek(pc, &instance->orig_ret_vaddr) ||
+		    !sfu_peek(instance, &instance->next))
+			break;
+		sp += sfu_call_push(SFU_HOST_ARCH);
+		if (sp < lowest || sp > limit)
+			continue;
+		r->pc = pc;
+		r->sp = sp;
+		found = true;
+		if (sp == lowest)
+			break;
+		limit = sp - 1;
+	}
+	return found;
+}
+
+bool sfu_env_restorer(struct sfu_env *env, u64 pc)
+{
+	const struct sighand_struct *handlers =
+		sfu_dereference(current->sighand);
+	u64 vdso = (__force u64)current->mm->context.vdso;
+	int i;
+
+	/*
+	 * The arm64 signal trampoline is in the vDSO. Had any other vDSO code
+	 * made a call, the page would be mapped and the walker could read it.
+	 */
+	if (IS_ENABLED(CONFIG_ARM64) && vdso && pc - vdso < PAGE_SIZE)
+		return true;
+	for (i = 0; handlers && i < _NSIG; i++)
+		if ((__force u64)READ_ONCE(
+			    handlers->action[i].sa.sa_restorer) == pc)
+			return pc;
+	return false;
+}
+
+bool sfu_env_at_entry(struct sfu_env *env, u64 pc)
+{
+	struct uprobe_task *utask = READ_ONCE(current->utask);
+	struct arch_uprobe *probe;
+	u32 code;
+
+	if (!utask || !sfu_current_auprobe(utask) ||
+	    pc != instruction_pointer((struct pt_regs *)env->regs) ||
+	    !sfu_peek(probe, sfu_current_auprobe(utask)) || !probe ||
+	    !sfu_peek(code, &probe->insn))
+		return false;
+	return (u8)code == X86_PUSH_RBP || code == X86_ENDBR64;
+}

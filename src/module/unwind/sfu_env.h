@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The walker's view of the current task; see <sfu/walk.h>. Any context, under
+ * RCU and with page faults disabled.
+ */
+#ifndef _SFU_ENV_H
+#define _SFU_ENV_H
+
+#include <linux/uaccess.h>
+
+#include "compat/compat.h"
+#include "compat/symbols.h"
+#include "process/jit.h"
+#include "process/process.h"
+#include "unwind/rule_cache.h"
+
+struct sfu_env {
+	const struct pt_regs *regs;
+	struct sfu_process *process;
+	const struct sfu_code_map *map; /* NULL if the process has none yet */
+	unsigned int nr_dirty;
+	struct sfu_cpu_rule_cache *rule_cache; /* NULL if the walk cannot use it */
+	u64 address_mask;
+	u64 read_limit; /* words below this may be read; 0 if none may */
+};
+
+/* Needs preemption off. The walk itself and sfu_env_close() do not. */
+static __always_inline void sfu_env_open(struct sfu_env *env,
+					 const struct pt_regs *regs)
+{
+	struct sfu_process *process = sfu_process_find(current->mm);
+
+	*env = (struct sfu_env){ .regs = regs,
+				 .process = process,
+				 .address_mask = sfu_user_address_end() - 1 };
+	if (likely(sfu_user_memory_is_loaded()))
+		env->read_limit = env->address_mask + 2 - sizeof(u64);
+	if (unlikely(!process))
+		return;
+	/* Read this before the map: an update publishes the map, then clears it. */
+	env->nr_dirty = smp_load_acquire(&process->nr_dirty);
+	env->map = sfu_dereference(process->map);
+	if (likely(env->map && !env->nr_dirty))
+		env->rule_cache = sfu_rule_cache_get();
+}
+
+static __always_inline void sfu_env_close(struct sfu_env *env)
+{
+	if (likely(env->rule_cache))
+		sfu_rule_cache_put(env->rule_cache);
+}
+
+static __always_inline enum sfu_arch sfu_env_arch(const struct sfu_env *env)
+{
+	return SFU_HOST_ARCH;
+}
+
+static __always_inline u64 sfu_env_register(const struct sfu_env *env, u8 reg)
+{
+	return sfu_regs_get(env->regs, reg);
+}
+
+static __always_inline u64 sfu_env_strip(const struct sfu_env *env, u64 address)
+{
+	return sfu_strip_signature(address, env->address_mask);
+}
+
+static __always_inline struct sfu_rule_cache
+sfu_env_rule_cache(const struct sfu_env *env)
+{
+	if (unlikely(!env->rule_cache))
+		return (struct sfu_rule_cache){};
+	return (struct sfu_rule_cache){ env->rule_cache->entries,
+					env->rule_cache->first_key +
+						env->map->serial };
+}
+
+bool sfu_env_copy(struct sfu_env *env, u64 address, void *to, u32 size);
+
+static __always_inline u64 sfu_env_read_limit(const struct sfu_env *env)
+{
+	return env->read_limit;
+}
+
+static __always_inline void sfu_env_begin_reads(struct sfu_env *env)
+{
+	sfu_user_reads_begin();
+}
+
+static __always_inline void sfu_env_end_reads(struct sfu_env *env)
+{
+	user_access_end();
+}
+
+static __always_inline bool sfu_env_read_below(struct sfu_env *env, u64 limit,
+					       u64 address, u64 *word)
+{
+	return sfu_read_user_below(limit, address, word);
+}
+
+static __always_inline bool sfu_env_read(struct sfu_env *env, u64 address,
+					 u64 *word)
+{
+	bool done;
+
+	if (unlikely(address >= env->read_limit))
+		return false;
+	sfu_env_begin_reads(env);
+	done = sfu_env_read_below(env, env->read_limit, address, word);
+	sfu_env_end_reads(env);
+	return done;
+}
+
+void sfu_env_describe_missing(const struct sfu_binary *binary, u64 address,
+			      struct sfu_code *code);
+bool sfu_env_describe_dirty(struct sfu_env *env, u64 address,
+			    struct sfu_code *code);
+
+static __always_inline bool sfu_env_describe(const struct sfu_code_map *map,
+					     u64 address, struct sfu_code *code)
+{
+	const struct sfu_code_range *range = sfu_code_map_find(map, address);
+	struct sfu_binary *binary;
+
+	if (!range)
+		return false;
+	binary = range->binary;
+	*code = (struct sfu_code){
+		.start = range->start,
+		.size = range->end - range->start,
+		.bias = range->bias,
+		.missing = SFU_END_NO_TABLE,
+		.is_file = binary,
+		.owner = binary,
+	};
+	if (unlikely(!binary)) {
+		code->is_probe = range->bias == SFU_BIAS_UPROBES;
+		return true;
+	}
+	code->table = sfu_dereference(binary->table);
+	if (unlikely(!code->table))
+		sfu_env_describe_missing(binary, address, code);
+	else if (unlikely(!READ_ONCE(binary->used)))
+		WRITE_ONCE(binary->used, true);
+	return true;
+}
+
+static __always_inline bool sfu_env_code(struct sfu_env *env, u64 address,
+					 struct sfu_code *code)
+{
+	if (unlikely(!env->map || env->nr_dirty))
+		return sfu_env_describe_dirty(env, address, code);
+	return sfu_env_describe(env->map, address, code);
+}
+
+static inline const struct sfu_registration *
+sfu_env_registration(const struct sfu_env *env, u64 address)
+{
+	return sfu_jit_find(current->mm, address);
+}
+
+bool sfu_env_missed(struct sfu_env *env, const struct sfu_code *code);
+bool sfu_env_probed_return(struct sfu_env *env, struct sfu_probed_return *r);
+bool sfu_env_restorer(struct sfu_env *env, u64 pc);
+bool sfu_env_at_entry(struct sfu_env *env, u64 pc);
+
+/* Reads kernel memory that may have been freed. False if that faults. */
+#define sfu_peek(variable, pointer) \
+	(!copy_from_kernel_nofault(&(variable), pointer, sizeof(variable)))
+
+#endif /* _SFU_ENV_H */
