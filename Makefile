@@ -18,8 +18,8 @@ include tools/tools.mk
 include tools/packaging/install.mk
 
 # These run in a Debian root of their own, which the first one sets up.
-suites := test test-matrix test-steps test-debug test-packages stress fuzz \
-	coverage lint format bench demo
+suites := test test-matrix test-steps test-wide test-debug test-packages \
+	stress fuzz coverage lint format bench demo
 .PHONY: $(suites)
 $(suites):
 	@HOST='$(if $(filter command line,$(origin HOST)),$(HOST))' \
@@ -43,6 +43,7 @@ help:
 	@echo 'test            linters, native tests and guest tests (ONLY=pattern)'
 	@echo 'test-matrix     the guest tests on every supported kernel'
 	@echo 'test-steps      the long per-instruction test'
+	@echo 'test-wide       codecs, runtimes and hand-written assembly'
 	@echo 'test-debug      the guest tests and stress on kernels with KASAN and lockdep'
 	@echo 'test-packages   packages, and their life in a guest with systemd'
 	@echo 'stress, fuzz    each for SFU_MINUTES (30)'

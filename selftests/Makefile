@@ -92,23 +92,28 @@ $(OUT)/fuzz-%: $(OUT)/selftests/fuzz/%.o $(OUT)/tools/sframed/entry.o \
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(converter_libraries)
 
 include selftests/programs/programs.mk
+# These add to $(wide_fixtures), which may use the libraries in $(wide_root).
+wide_root := /cache/wide-guest-$(ARCH)/root
+include $(wildcard selftests/programs/wide/*.mk)
 
 # The layout that the kernel's run_kselftest.sh expects.
-.PHONY: install benchmarks sanitized fuzzers scripts
+.PHONY: install wide benchmarks sanitized fuzzers scripts
 .SECONDARY:
 install: scripts $(bin)/sframectl $(bin)/sframed $(bin)/same_spot.bpf.o \
 	$(guest_programs) $(fixtures)
+wide: install $(wide_fixtures)
 benchmarks: install $(costs) $(if $(filter x86_64,$(ARCH)),\
 	$(addprefix $(bin)/,build_table peak_memory rivals.so))
 sanitized: $(addprefix $(bin)/,sframectl sframed compare_libdw $(units:%=unit-%))
 fuzzers: $(patsubst selftests/fuzz/%.c,$(OUT)/fuzz-%,$(wildcard selftests/fuzz/*.c))
 
+suites := $(notdir $(wildcard $(addprefix selftests/,guest native wide)))
 scripts:
 	mkdir -p $(OUT)/install
 	cp -r $(kselftest)/run_kselftest.sh $(kselftest)/kselftest $(OUT)/install
-	cd selftests && cp --parents lib/*.sh guest/*.sh native/*.sh bench/*.sh \
-		demo/*.sh ../$(OUT)/install
-	cd $(OUT)/install && ls guest/*.sh native/*.sh | tr / : >kselftest-list.txt
-	for suite in guest native; do \
+	cd selftests && cp --parents $(addsuffix /*.sh,lib bench demo $(suites)) \
+		../$(OUT)/install
+	cd $(OUT)/install && ls $(suites:%=%/*.sh) | tr / : >kselftest-list.txt
+	for suite in $(suites); do \
 		echo timeout=0 >$(OUT)/install/$$suite/settings; \
 	done

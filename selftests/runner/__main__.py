@@ -29,6 +29,7 @@ NATIVE_TESTS = (
     *("steps", "converter", "assemblers", "commands"),
     *("manual", "unit", "layers"),
 )
+WIDE_TESTS = sorted(path.stem for path in (vm.TOP / "selftests/wide").glob("*.sh"))
 MAIN = [Kernel("6.12", arch) for arch in ARCHES]
 OLDEST_AND_NEWEST = [
     Kernel(name, arch) for name in ("6.1", "newest") for arch in ARCHES
@@ -105,6 +106,9 @@ def plan(target: str) -> list[tuple[Kernel | None, jobs.Job]]:
             *((k, compile_job(k)) for k in MATRIX + MAINLINE),
             (None, jobs.Job("series", "compile", compile_each_series)),
         ]
+    if target == "test-wide":
+        wide = vm.Guest(wide=True)
+        return [(k, jobs.guest_job(k, test, wide)) for test in WIDE_TESTS for k in MAIN]
     stress = [(k, jobs.guest_job(k, "stress", vm.Guest(cpus=4))) for k in DEBUG]
     if target == "stress":
         return [*stress, *in_guests(MAIN, ("reload",))]
@@ -171,6 +175,7 @@ def main(arguments: list[str]) -> bool:
     if needs:
         parts = ["source", *(f"guest-{arch}" for arch in sorted(arches))]
         parts += ["binutils"] * (target not in ("demo", "bench"))
+        parts += [f"wide-guest-{arch}" for arch in arches if target == "test-wide"]
         parts += ["linux"] * bool({*DEBUG} & {*kernels})
         parts += ["series"] * ("series" in groups)
         parts += packages.PARTS * ("packages" in groups)
@@ -179,7 +184,8 @@ def main(arguments: list[str]) -> bool:
     if target == "format":
         return lint.reformat()
     if target != "lint":
-        build(kernels, arches, "benchmarks" if target == "bench" else "install", groups)
+        goal = {"bench": "benchmarks", "test-wide": "wide"}.get(target, "install")
+        build(kernels, arches, goal, groups)
     if target == "demo":
         return demo(kernels[0])
     if target == "bench":

@@ -103,11 +103,13 @@ def native_job(test: str) -> Job:
 def guest_job(kernel: vm.Kernel, test: str, guest: vm.Guest = vm.ORDINARY) -> Job:
     """`test` may name several, which then share one boot."""
 
+    suite = "wide" if guest.wide else "guest"
+
     def run(show: Show) -> Score:
         checks = shlex.quote(os.environ.get("SFU_CHECKS", "."))
         job = f"export SFU_CHECKS={checks} SFU_MINUTES={MINUTES}\n"
         job += "./run_kselftest.sh"
-        job += "".join(f" -t guest:{name}.sh" for name in test.split())
+        job += "".join(f" -t {suite}:{name}.sh" for name in test.split())
         slow = kernel.name == "debug" or guest.disk or " " in test
         timeout = GUEST_TIMEOUT * (LONG_JOB_FACTOR if slow else 1)
         timeout += {"stress": 60 * MINUTES, "reload": RELOAD_SECONDS}.get(test, 0)

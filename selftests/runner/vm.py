@@ -110,6 +110,7 @@ class Guest:
     cpus: int = 2
     counting: bool = False  # on one CPU, whose nanoseconds are instructions
     disk: Path | None = None  # one with systemd, which keeps what is written
+    wide: bool = False  # with Debian's codecs and runtimes, and with SVE
 
 
 ORDINARY = Guest()
@@ -189,11 +190,15 @@ def make_payload(kernel: Kernel, job: str, work: Path, guest: Guest) -> Path:
 
 def qemu_command(kernel: Kernel, job: str, work: Path, guest: Guest) -> list[str]:
     console = "ttyS0" if kernel.arch == "x86_64" else "ttyAMA0"
-    disk = guest.disk or f"{CACHE}/guest-{kernel.arch}/disk.img,snapshot=on"
+    root = "wide-" * guest.wide + f"guest-{kernel.arch}"
+    disk = guest.disk or f"{CACHE}/{root}/disk.img,snapshot=on"
+    machine = MACHINES[kernel.arch]
+    if guest.wide:
+        machine = machine.replace("sve=off", "sve256=on")
     cpus = "1 -icount shift=0,sleep=off" if guest.counting else guest.cpus
     payload = make_payload(kernel, job, work, guest)
     return [
-        *MACHINES[kernel.arch].split(),
+        *machine.split(),
         *("-nodefaults", "-display", "none", "-no-reboot", "-m", "3G"),
         *f"-smp {cpus}".split(),
         *("-kernel", str(kernel.image), "-initrd", str(make_initramfs(kernel, work))),

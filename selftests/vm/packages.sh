@@ -31,6 +31,13 @@ guest_packages=(
 	libjson-c5 libseccomp2 libbpf1 libmd0 libunwind8
 )
 
+# Programs whose code is not all plain compiler output.
+wide_packages=(
+	libopenblas-pthread-dev libjpeg62-turbo-dev libjpeg-turbo-progs libffi-dev
+	flac lame x264 opus-tools webp gnupg redis-server redis-tools
+	gcc nodejs ocaml ripgrep fzf
+)
+
 # What our packages depend on, and a kernel that has few modules to index.
 systemd_packages=(
 	systemd-sysv udev kmod dkms linux-image-cloud-amd64 linux-headers-cloud-amd64

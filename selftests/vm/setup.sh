@@ -3,6 +3,7 @@
 # Fill the cache with the named parts, once:
 #   build              Debian root with compilers, linters and QEMU
 #   guest-ARCH         root disk of a guest
+#   wide-guest-ARCH    the same, with codecs, runtimes and compilers
 #   kernel-NAME-ARCH   stock kernel with its headers (names: packages.sh)
 #   series             headers of each series of kernels that is backported
 #   binutils           an assembler for each SFrame variant, and ruff
@@ -140,6 +141,12 @@ make_guest() {
 		-d "/cache/${1##*/}/root" "/cache/${1##*/}/disk.img" 4G
 }
 
+make_wide() {
+	local guest_packages=("${guest_packages[@]}" "${wide_packages[@]}")
+
+	make_guest "$1"
+}
+
 # unpack_kernel DIR SUITE ARCH PACKAGE...
 unpack_kernel() {
 	local package
@@ -236,6 +243,7 @@ recipe() {
 	case $1 in
 	build) echo "$suite ${build_packages[*]}" ;;
 	guest) echo "$suite ${guest_packages[*]}" ;;
+	wide) echo "$suite ${guest_packages[*]} ${wide_packages[*]}" ;;
 	binutils) echo "${binutils_packages[*]}" ;;
 	systemd) echo "$suite ${systemd_packages[*]}" ;;
 	debug) grep -h ^CONFIG "$top"/selftests/vm/{debug,"$2"}.config ;;
