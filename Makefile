@@ -18,8 +18,8 @@ include tools/tools.mk
 include tools/packaging/install.mk
 
 # These run in a Debian root of their own, which the first one sets up.
-suites := test test-matrix test-steps test-wide test-debug test-packages \
-	stress fuzz coverage lint format bench demo
+suites := test test-all test-matrix test-steps test-wide test-debug \
+	test-packages stress fuzz coverage lint format bench demo
 .PHONY: $(suites)
 $(suites):
 	@HOST='$(if $(filter command line,$(origin HOST)),$(HOST))' \
@@ -40,7 +40,8 @@ help:
 	@echo 'dist, deb       a tarball in build/; packages in build/deb/'
 	@echo 'demo            profile in a guest, without and with the module'
 	@echo '                (HOST=1: on the running kernel instead)'
-	@echo 'test            linters, native tests and guest tests (ONLY=pattern)'
+	@echo 'test            linters, native tests and the quicker guest tests (ONLY=pattern)'
+	@echo 'test-all        those, the slower guest tests, and compatibility with the release'
 	@echo 'test-matrix     the guest tests on every supported kernel'
 	@echo 'test-steps      the long per-instruction test'
 	@echo 'test-wide       codecs, runtimes and hand-written assembly'

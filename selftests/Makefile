@@ -63,6 +63,10 @@ $(OUT)/selftests/unit/%.o: CPPFLAGS += -Wno-sign-compare
 $(eval $(call test_program,build_table,selftests/bench/build_table.c))
 $(eval $(call test_program,peak_memory,selftests/bench/peak_memory.c))
 
+$(bin)/counter: selftests/helpers/counter.c include/uapi/sframe_unwind.h
+	@mkdir -p $(@D)
+	$(CC) $(filter-out -M%,$(tool_cflags)) -static -s -o $@ $<
+
 $(bin)/cost: variant := -fomit-frame-pointer
 $(bin)/cost-sframe: variant := -fomit-frame-pointer -Wa,--gsframe
 $(bin)/cost-fp: variant := -fno-omit-frame-pointer
@@ -99,7 +103,7 @@ include $(wildcard selftests/programs/wide/*.mk)
 # The layout that the kernel's run_kselftest.sh expects.
 .PHONY: install wide benchmarks sanitized fuzzers scripts
 .SECONDARY:
-install: scripts $(bin)/sframectl $(bin)/sframed $(bin)/same_spot.bpf.o \
+install: scripts $(addprefix $(bin)/,sframectl sframed counter same_spot.bpf.o) \
 	$(guest_programs) $(fixtures)
 wide: install $(wide_fixtures)
 benchmarks: install $(costs) $(if $(filter x86_64,$(ARCH)),\
@@ -107,8 +111,16 @@ benchmarks: install $(costs) $(if $(filter x86_64,$(ARCH)),\
 sanitized: $(addprefix $(bin)/,sframectl sframed compare_libdw $(units:%=unit-%))
 fuzzers: $(patsubst selftests/fuzz/%.c,$(OUT)/fuzz-%,$(wildcard selftests/fuzz/*.c))
 
+# bpftrace's libraries take long to convert in an emulator, so that is done here,
+# and guests get them as prepared tables.
+tables-%: $(OUT)/sframectl
+	rm -rf build/$*/install/tables
+	find /cache/guest-$*/root/usr/lib -type f -size +16M -exec $< convert \
+		-o build/$*/install/tables {} + >/dev/null 2>&1
+
 suites := $(notdir $(wildcard $(addprefix selftests/,guest native wide)))
 scripts:
+	rm -rf $(addprefix $(OUT)/install/,$(suites))
 	mkdir -p $(OUT)/install
 	cp -r $(kselftest)/run_kselftest.sh $(kselftest)/kselftest $(OUT)/install
 	cd selftests && cp --parents $(addsuffix /*.sh,lib bench demo $(suites)) \

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# The module by itself, with the daemon, and at load and unload.
+# The module by itself, and with the daemon.
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
 
@@ -8,7 +8,7 @@ chain='leaf middle outer main'
 
 # Without a table for the C library, the stack may stop at main()'s caller.
 native_alone() {
-	load_patient
+	load
 	stack_is "$chain [^ ]+( __libc_start_main[^ ]*)?( _start)?" "$programs/chain-sframe"
 	stack_is "leaf middle plugin_inner plugin_entry main .*" \
 		"$programs/chain-sframe" dlopen "$programs/libplugin-sframe.so"
@@ -16,7 +16,13 @@ native_alone() {
 	status_is .daemon false
 }
 
+with_daemon() {
+	running
+	"$@"
+}
+
 same_addresses() {
+	running
 	# shellcheck disable=SC2016 # for the inner shell
 	record -e "$traced" -g -- taskset -c 0 setarch -R \
 		sh -c '"$0"; "$1"' "$programs"/twin-{a,wide}
@@ -25,11 +31,11 @@ same_addresses() {
 	expect "$(frames ip,sym | grep -wE "${chain// /|}" | sort | uniq -u)" = ""
 }
 
-# A remembered step must go with its table.
+# A cached rule must go with its table.
 table_withdrawn() {
 	local program=$programs/chain-static pid
 
-	load_patient defer_ms=0 always_on=1
+	load defer_ms=0 always_on=1
 	sframectl convert "$program" -o table
 	sframectl load "$program" table
 	mkfifo turns
@@ -39,7 +45,7 @@ table_withdrawn() {
 	# shellcheck disable=SC2016 # for the inner shell
 	record -e "$traced" -g -p "$pid" -- sh -c 'walk() {
 			echo >&3
-			until sframectl status --json | jq -e ".counters.walks >= $1"; do :; done
+			until [ "$(counter walks)" -ge $1 ]; do sleep 0.1; done
 		}
 		walk 1; sframectl load --remove "$0"; walk 2' "$program" >/dev/null
 	exec 3>&-
@@ -47,17 +53,32 @@ table_withdrawn() {
 	status_is .ends.root 1
 }
 
+# The stock kernel's stack of a program with frame pointers. It is taken only once.
+stock_stack() {
+	if [ ! -s "$scratch/stock" ]; then
+		unload
+		stack_of "$programs/chain-fp" >"$scratch/stock"
+	fi
+	cat "$scratch/stock"
+}
+
 stock_is_cut() {
 	unload
 	expect "$(stack_of "$programs/chain-sframe" | grep -c "^$chain")" = 0
-	stack_of "$programs/chain-fp" >stock-fp
-	expect "$(cat stock-fp)" "~" "main"
+	expect "$(stock_stack)" "~" "main"
+}
+
+without_daemon() {
+	stop_daemon
+	[ -d "$parameters" ] || load
 }
 
 # refused FILE REASON
 refused() {
 	local before
 
+	stock_stack >stock-fp
+	without_daemon
 	before=$(counter tables_refused)
 	stack_of "$programs/damaged/$1" >ours
 	expect "$(counter tables_refused)" = $((before + 1))
@@ -68,14 +89,16 @@ refused() {
 }
 
 thirty_two_bits() {
-	local with
+	local with walks
 
 	"$programs/chain32" || skip "this kernel runs no 32-bit programs"
+	without_daemon
+	walks=$(counter walks)
 	# Where the stack meets a page boundary decides what the stock walk finds.
 	sysctl -q kernel.randomize_va_space=0
 	record -e page-faults:u -c 1 -g -- "$programs/chain32"
 	with=$(stacks | tail -n 1)
-	expect "$(counter walks)" = "$1"
+	expect "$(counter walks)" = "$walks"
 	unload
 	record -e page-faults:u -c 1 -g -- "$programs/chain32"
 	sysctl -q kernel.randomize_va_space=2
@@ -90,14 +113,17 @@ older_than_module() {
 	local pid=$!
 	exec 3>bytes
 	eventually grep -q chain "/proc/$pid/comm"
-	load_patient 3>&-
+	load 3>&-
 	start_daemon 3>&-
-	record -e "$traced" -g -p "$pid" -- sh -c 'sleep 1; echo >&3; sleep 1'
+	# shellcheck disable=SC2016 # for the inner shell
+	record -e "$traced" -g -p "$pid" -- \
+		sh -c 'echo >&3; until [ "$(counter walks)" -ge 1 ]; do sleep 0.1; done'
 	exec 3>&-
 	expect "$(stacks)" "~" "^$chain $start\$"
 }
 
 needs_privilege() {
+	running
 	refuses "as root" as_user 65534 sframectl status
 	chmod 666 /dev/sframe_unwind
 	refuses "as root" as_user 65534 sframectl tables
@@ -106,80 +132,11 @@ needs_privilege() {
 }
 
 one_daemon() {
+	running
 	refuses "another sframed" sframed
 	refuses "in use" rmmod sframe_unwind
 	stop_daemon
 	refuses "sframed is not running" sframectl sync --timeout 0.2
-}
-
-without_module() {
-	unload
-	refuses "not loaded" sframectl status
-	refuses "not loaded" sframed
-}
-
-# failed_cleanly MESSAGE
-failed_cleanly() {
-	expect "$(dmesg | grep -c sframe_unwind)" = 1
-	expect "$(dmesg)" "~" "$1"
-	expect "$(cat /sys/kernel/tracing/enabled_functions)" = ""
-	expect "$(echo /dev/sframe_unwind*)" = "/dev/sframe_unwind*"
-}
-
-hook_is_owned() {
-	insmod "$install/sfu_test.ko" owns=perf_callchain_user
-	dmesg -C
-	refuses "busy" insmod "$install/sframe_unwind.ko"
-	rmmod sfu_test
-	failed_cleanly "cannot hook perf_callchain_user"
-}
-
-# A copy of the module that looks for FUNCTION under a name that no kernel has.
-misspell() {
-	LC_ALL=C sed "s/$1\x00/${1%?}X\x00/g" "$install/sframe_unwind.ko" >misspelt.ko
-	dmesg -C
-}
-
-# function_is_missing FUNCTION MESSAGE
-function_is_missing() {
-	misspell "$1"
-	refuses . insmod misspelt.ko
-	failed_cleanly "$2"
-}
-
-optional_function_is_missing() {
-	misspell perf_output_copy
-	insmod misspelt.ko
-	expect "$(dmesg)" "~" "no deferral: this kernel has no perf_output_copX"
-	stack_is "$chain .*" "$programs/chain-sframe"
-	expect "$(status .features.deferral)" "~" ^lost
-	unload
-}
-
-optional_hook_is_owned() {
-	insmod "$install/sfu_test.ko" owns=perf_event_output_forward
-	load
-	stack_is "$chain .*" "$programs/chain-sframe"
-	expect "$(status .features.deferral)" "~" ^lost
-	rmmod sfu_test
-}
-
-unload_while_sampling() {
-	local round
-
-	unload
-	record -a -e cpu-clock -F 500 -g -- sh -c \
-		"while [ ! -e done ]; do $programs/cold unmap 20; done" &
-	local pid=$!
-	for round in 1 2 3; do
-		load
-		start_daemon
-		eventually status_is '.ends.root > 20' true
-		unload
-	done
-	touch "done"
-	wait "$pid"
-	expect "$round $(cat /sys/kernel/tracing/enabled_functions)" = "3 "
 }
 
 check "a stock kernel cuts the chain" stock_is_cut
@@ -190,22 +147,16 @@ check "a zero-filled table is refused" refused zeros magic
 check "contradictory counts are refused" refused counts contradict
 check "unsorted functions are refused" refused unsorted sorted
 check "overlapping functions are refused" refused overlapping overlap
-check "32-bit tasks keep the stock walk" thirty_two_bits "$(counter walks)"
+check "32-bit tasks keep the stock walk" thirty_two_bits
 check "a process older than the module" older_than_module
-check "a new program" stack_is "$chain $start" "$programs/chain"
-check "after fork" stack_is "$chain $start" "$programs/chain" fork
-check "after exec" stack_is "$chain $start" "$programs/chain" exec
-check "after dlopen" stack_is "leaf middle plugin_inner plugin_entry main $start" \
+check "a new program" with_daemon stack_is "$chain $start" "$programs/chain"
+check "after fork" with_daemon stack_is "$chain $start" "$programs/chain" fork
+check "after exec" with_daemon stack_is "$chain $start" "$programs/chain" exec
+check "after dlopen" with_daemon \
+	stack_is "leaf middle plugin_inner plugin_entry main $start" \
 	"$programs/chain" dlopen "$programs/libplugin.so"
 check "two programs with the same addresses" same_addresses
 check "the device needs privilege" needs_privilege
 check "there is one daemon at most" one_daemon
 check "a table is withdrawn from a running program" table_withdrawn
-check "the tools say when the module is missing" without_module
-check "a hook that is owned stops the load" hook_is_owned
-check "so does a hook that is missing" function_is_missing copy_vma "cannot hook copy_vmX"
-check "and a function" function_is_missing put_callchain_entry "has no put_callchain_entrX"
-check "an optional function that is missing costs its feature" optional_function_is_missing
-check "an optional hook that is owned costs its feature" optional_hook_is_owned
-check "unloading while stacks are taken" unload_while_sampling
 finish_in_guest

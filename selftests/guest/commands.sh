@@ -24,6 +24,7 @@ all_asleep() {
 }
 
 start_python() {
+	ulimit -c unlimited
 	python3 -c '
 import signal, threading, time
 def deep(n): return sorted([n], key=lambda n: deep(n - 1) if n else time.sleep(9999))
@@ -39,7 +40,6 @@ signal.pause()' &
 live_python() {
 	local pid
 
-	ulimit -c unlimited
 	start_python
 	pid=$(cat python.pid)
 	ours "$pid" >live
@@ -54,6 +54,7 @@ live_python() {
 	kill -CONT "$pid"
 	eventually all_asleep "$pid" "S S S"
 	refuses "run this as root" as_user 1000 sframectl stack "$pid"
+	kill "$pid"
 }
 
 # dump PID NAME
@@ -63,9 +64,16 @@ dump() {
 	eventually has_ended "$1"
 }
 
-python_core() {
-	dump "$(cat python.pid)" python.core
+# Leaves python.core, and the stacks from before and after the dump.
+dump_python() {
+	start_python
+	ours "$(<python.pid)" >live
+	dump "$(<python.pid)" python.core
 	ours --core python.core >dumped
+}
+
+python_core() {
+	dump_python
 	by_elfutils --core python.core | diff dumped -
 	expect "$(wc -w <dumped)" = "$(wc -w <live)"
 	dd if=python.core bs=1M status=none | ours --core - | diff dumped -
@@ -73,6 +81,7 @@ python_core() {
 
 # The main thread's stack is near the end.
 truncated_core() {
+	dump_python
 	head -c -200000 python.core >short.core
 	sframectl stack --json --core short.core >report 2>errors
 	expect "$(cat errors)" "~" "short.core: truncated, at [0-9]+ of $(stat -c %s python.core) bytes"
@@ -130,12 +139,13 @@ own_process() {
 doctor() {
 	local command
 
+	unload
 	for command in status tables sync "explain 1"; do
 		# shellcheck disable=SC2086 # two words
 		refuses "run 'modprobe sframe_unwind'" sframectl $command
 	done
 	refuses "module: not loaded.*make install" sframectl doctor
-	load_patient
+	load
 	refuses "run this as root" as_user 1000 sframectl doctor
 	refuses "run this as root" as_user 1000 sframectl explain 1
 	refuses "sframed is not running; run 'systemctl start" sframectl doctor
@@ -144,7 +154,7 @@ doctor() {
 		'[true,"a known stack came out whole"]'
 	set_parameter table_budget_mb 0
 	refuses "no memory for tables; write -1" sframectl doctor
-	load_patient
+	load
 	start_daemon
 	sysctl -q kernel.perf_event_max_stack=3
 	refuses "came out cut" sframectl doctor
@@ -164,6 +174,7 @@ explained() {
 first_stop='.stops[0] | [.reason, .function, .file, .fix] | join(" ")'
 
 explain() {
+	running
 	explained '[.whole_percent, (.stops | length)] | join(" ")' "^100(.00)? 0\$" \
 		"$programs/greedy" spin 0
 	explained "$first_stop" "^depth outer .*perf_event_max_stack" "$programs/chain" spin 200

@@ -5,11 +5,8 @@
 . "$(dirname "$0")/../lib/guest.sh"
 
 chain=$programs/chain
-whole_chain="leaf middle outer main $start"
-
-prepare() {
-	load_patient
-	start_daemon
+before_each() {
+	running
 }
 
 # recorded PATTERN PERF_ARGUMENT...: some sample has this stack.
@@ -25,7 +22,7 @@ pmu_event() {
 	perf stat -e cycles true 2>&1 | grep -E '[0-9] +cycles' ||
 		skip "the emulator has no PMU for this architecture"
 	record -e cycles -c 2000000 -g -- sqlite3 :memory: \
-		'select length(hex(randomblob(5000000)))'
+		"select length(hex(randomblob($speed * 5000000)))"
 	read -r whole all < <(LIST_CUT=1 count_whole)
 	expect "$all" -ge 50
 	expect $((100 * whole)) -ge $((98 * all))
@@ -101,7 +98,8 @@ unprivileged() {
 	chmod 777 .
 	cp "$programs/cold" own
 	setpriv --reuid 65534 --regid 65534 --clear-groups \
-		perf record -q -N --no-bpf-event -o own.data -e cpu-clock:u -g --user-callchains -- ./own warm 3000
+		perf record -q -N --no-bpf-event -o own.data -e cpu-clock:u -g --user-callchains -- \
+		./own warm $((speed * 3000))
 	install -m 600 own.data perf.data
 	expect "$(stacks | grep -c '^innermost')" -ge 10
 	expect "$(stacks | grep '^innermost' | grep -vc ' inner outer in_thread ')" = 0
@@ -118,7 +116,7 @@ interpreted() {
 	sysctl -q net.core.bpf_jit_enable=1
 }
 
-check "the module and the daemon start" prepare
+check "the module and the daemon start" counter_is daemon = 1
 check "perf record --call-graph fp" recorded "$whole_chain" -e "$traced" --call-graph fp -- "$chain"
 check "a leaf's caller is not doubled" recorded "leaf middle outer main [^ ]+ [^ ]+ _start" \
 	-e "$traced" -g -- "$programs/chain-static"

@@ -4,9 +4,8 @@
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
 
-prepare() {
-	load_patient
-	start_daemon
+before_each() {
+	running
 }
 
 # counts EXPECTED HELD PERF_ARGUMENT...: "WHOLE ALL", and how many were held.
@@ -21,9 +20,7 @@ counts() {
 }
 
 cold_pages() {
-	set_parameter defer_ms 0
-	record -g -e "$traced" -- "$programs/cold" "$1" 50
-	set_parameter defer_ms 20000
+	with_parameter defer_ms 0 record -g -e "$traced" -- "$programs/cold" "$1" 50
 	expect "$(count_whole)" = "0 50"
 	counts "50 50" 50 -e "$traced" -- "$programs/cold" "$1" 50
 	expect "$(stacks | sort -u)" "~" "^innermost inner outer in_thread [^ ]+ [^ ]+\$"
@@ -53,7 +50,6 @@ in_nmi() {
 	rmmod sfu_test
 	read -r whole all < <(count_whole)
 	echo "$whole of $all whole, $(($(counter held_whole) - before)) by deferral" | note
-	status '.counters | with_entries(select(.key | test("held"))) | tostring' | note
 	expect "$all" -ge 45
 	expect "$whole" = "$all"
 	expect $(($(counter held_whole) - before)) "$2" "$3"
@@ -89,8 +85,8 @@ per_thread() {
 	expect "$(counter samples_held)" = "$held"
 }
 
-in_place() {
-	load_patient table_budget_mb=0
+without_budget() {
+	load table_budget_mb=0
 	# This table is large enough not to be mapped along with the code.
 	stack_is "leaf middle plugin_entry main .*" \
 		"$programs/chain-sframe" dlopen "$programs/libmany-sframe.so"
@@ -100,22 +96,26 @@ in_place() {
 }
 
 late_table() {
-	load map_wait_ms=20000 defer_ms=20000
+	load
 	start_daemon
 	mkfifo bytes
 	"$programs/chain" input <bytes &
 	local pid=$!
 	exec 3>bytes
 	# shellcheck disable=SC2016 # for the inner shell
-	record -e "$traced" -g -p "$pid" -- sh -c 'echo 0 >$0; sleep 2; echo 64 >$0;
-		echo >&3; sleep 3' "$parameters/table_budget_mb"
+	record -e "$traced" -g -p "$pid" -- timeout 60 sh -c 'echo 0 >$0
+		until [ "$(counter table_bytes)" = 0 ]; do sleep 0.1; done
+		sleep 1 # a table is fetched again once a second at most
+		echo 64 >$0; echo >&3
+		until [ "$(counter held_completed)" != 0 ]; do sleep 0.1; done' \
+		"$parameters/table_budget_mb"
 	exec 3>&-
 	expect "$(stacks)" "~" "^leaf middle outer main $start\$"
 	expect "$(counter held_whole)" -ge 1
 }
 
 cold=$programs/cold
-check "the module and the daemon start" prepare
+check "the module and the daemon start" counter_is daemon = 1
 check "unmapped stack pages" cold_pages unmap
 check "swapped-out stack pages" swapped_out
 check "in NMI, at once" in_nmi warm = 0
@@ -136,5 +136,5 @@ for name in deadline disable close slots share offline; do
 	check "held samples: $name" held $name
 done
 check "a table that was evicted" late_table
-check "tables read in place" in_place
+check "tables read in place" without_budget
 finish_in_guest

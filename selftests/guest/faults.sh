@@ -4,6 +4,7 @@
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
 
+one_scenario=1
 failslab=/sys/kernel/debug/failslab
 fail_pages=/sys/kernel/debug/fail_page_alloc
 
@@ -107,11 +108,11 @@ jit_table() { example-jit >/dev/null; }
 cold_stack() { "$programs/cold" unmap 2; }
 
 start_profiling() {
-	load map_wait_ms=5000 start_wait_ms=5000 defer_ms=5000 idle_grace_ms=0
+	load_exactly map_wait_ms=5000 start_wait_ms=5000 defer_ms=5000 idle_grace_ms=0
 	start_daemon
 	perf record -q -N -B --no-bpf-event -a -g -e "$traced" -o /dev/null &
 	echo $! >perf.pid
-	eventually status_is .tracking true
+	eventually counter_is tracking = 1
 	sframectl sync
 	new_copies
 }
@@ -122,12 +123,12 @@ recovers() {
 	eventually is_idle
 	set_parameter map_wait_ms 120000
 	set_parameter start_wait_ms 120000
-	stack_is "leaf middle outer main $start" "$programs/chain"
+	stack_is "$whole_chain" "$programs/chain"
 }
 
 check "allocations can be made to fail" prepare
 check "while loading" in_turn 10 insert remove
-check "the module loads" load idle_grace_ms=0 start_wait_ms=5000
+check "the module loads" load_exactly idle_grace_ms=0 start_wait_ms=5000
 check "while switching on" in_turn 10 switch_on switch_off
 check "a profiler starts" start_profiling
 check "while profiling: converted_table" in_turn 2 converted_table table_comes

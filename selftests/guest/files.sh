@@ -4,9 +4,8 @@
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
 
-prepare() {
-	load_patient always_on=1
-	start_daemon
+before_each() {
+	running always_on=1
 }
 
 # with_library CASE [LIBRARY]
@@ -36,7 +35,7 @@ by_build_id() {
 in_chroot() {
 	mkdir jail
 	cp "$programs/linked/bfd-static" jail/program
-	# Under ptrace the errand runs inside exec, where no task waits for a table.
+	# Under ptrace the task callback runs inside exec, where no task waits for a table.
 	sleep 0.1
 	chroot jail /program
 	stepped chroot jail /program
@@ -59,18 +58,12 @@ on_overlay() {
 	eventually umount merged
 }
 
-huge() {
-	set_parameter map_wait_ms 60000
-	with_library as_it_is "$programs/libhuge.so"
-	expect "$(table_of libhuge.so rows)" -ge 3000000
-}
-
 small_pages() {
 	[ "$(getconf PAGESIZE)" = 4096 ] || skip "this kernel's pages are too large to run it"
 	stepped "$1"
 }
 
-check "the module and the daemon start" prepare
+check "the module and the daemon start" counter_is daemon = 1
 for program in "$programs"/linked/* "$programs"/native/*; do
 	name=${program#"$programs"/}
 	# musl's way to main() is by tail calls, so there is no entry point to find.
@@ -94,5 +87,4 @@ check ".debug_frame: by build-id" by_build_id
 check "in a chroot" in_chroot
 check "in a mount namespace" in_mount_namespace
 check "on overlayfs, before and after a copy-up" on_overlay
-check "3 million rows and 20,000 rules" huge
 finish_in_guest

@@ -4,31 +4,33 @@
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
 
-prepare() {
-	load_patient always_on=1
-	start_daemon
+before_each() {
+	running always_on=1
+}
+
+stock_go_stack() {
+	unload
+	stack_of "$programs/mixed" "$@" | tail -n 1
 }
 
 mixed() {
 	local ours stock pattern=$1
 
 	shift
+	stock=$(stock_go_stack "$@")
+	running always_on=1
 	ours=$(stack_of "$programs/mixed" "$@" | tail -n 1)
-	stock=$(tail -n 1 "stock-$#")
 	echo "stock: $stock" | note
 	expect "$ours" "~" "^$pattern\$"
 	expect "$(wc -w <<<"$ours")" -ge "$(wc -w <<<"${stock//\[unknown\]/}")"
 }
 
 stock_go() {
-	unload
-	stack_of "$programs/mixed" >stock-0
-	stack_of "$programs/mixed" cgo >stock-1
-	expect "$(cat stock-0)" "~" main.outer
+	expect "$(stock_go_stack)" "~" main.outer
 }
 
 check "the stock kernel follows Go's frame pointers" stock_go
-check "the module and the daemon start" prepare
+check "the module and the daemon start" counter_is daemon = 1
 for name in $("$programs/frames"); do
 	# The CFI of AArch64's swapcontext() is wrong where a context resumes.
 	excuse=()

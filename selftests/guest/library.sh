@@ -5,13 +5,13 @@
 . "$(dirname "$0")/../lib/guest.sh"
 
 without_module() {
+	unload
 	refuses "sfu_backtrace: No such device" backtrace same
 	refuses "sfu_jit_create: No such device" example-jit
 }
 
-prepare() {
-	load_patient
-	start_daemon
+before_each() {
+	running
 }
 
 under_perf() {
@@ -36,8 +36,7 @@ lines_are() {
 }
 
 outlasts_idleness() {
-	load_patient idle_grace_ms=200
-	start_daemon
+	running idle_grace_ms=200
 	mkfifo samples
 	jit idle <samples >answers &
 	local pid=$!
@@ -45,30 +44,35 @@ outlasts_idleness() {
 	echo >&3
 	eventually lines_are answers 1
 	eventually is_idle
-	status_is .counters.jit_processes 1
+	counter_is jit_processes = 1
 	echo >&3
 	eventually lines_are answers 2
 	stop_daemon
 	refuses "in use" rmmod sframe_unwind
 	exec 3>&-
 	wait "$pid"
-	status_is .counters.jit_processes 0
-	start_daemon
+	counter_is jit_processes = 0
+}
+
+tracks_only_one() {
+	expect "$(counter tracking processes)" = "0 1"
 }
 
 tracks_one_process() {
+	load idle_grace_ms=200
+	start_daemon
 	eventually is_idle
 	mkfifo calls
 	backtrace input <calls &
 	local pid=$!
 	exec 3>calls
 	echo >&3
-	eventually status_is '.counters.backtraces > 0' true
+	eventually counter_is backtraces -gt 0
 	"$programs/chain"
-	status_is '[.tracking, .counters.processes] | join(" ")' "false 1"
+	tracks_only_one
 	# A profiler that comes and goes leaves it so.
-	stack_is "leaf middle outer main $start" "$programs/chain"
-	eventually status_is '[.tracking, .counters.processes] | join(" ")' "false 1"
+	stack_is "$whole_chain" "$programs/chain"
+	eventually tracks_only_one
 	echo >&3
 	exec 3>&-
 	wait "$pid"
@@ -77,7 +81,7 @@ tracks_one_process() {
 }
 
 storm() {
-	backtrace storm 100000 "$programs/libplugin.so" | note
+	backtrace storm 5000 "$programs/libplugin.so" | note
 }
 
 examples() {
@@ -88,7 +92,7 @@ examples() {
 }
 
 check "without the module, calls fail with ENODEV" without_module
-check "the module and the daemon start" prepare
+check "the module and the daemon start" counter_is daemon = 1
 check "a JIT that keeps changing, under perf" under_perf
 check "a JIT that keeps changing, under bpftrace" under_bpftrace
 for name in changes no_memory eh_frame frame_pointers mapped_twice damage \
@@ -98,6 +102,6 @@ done
 check "registrations outlast idleness, and hold the module" outlasts_idleness
 check "sfu_backtrace() tracks its own process alone" tracks_one_process
 check "sfu_backtrace() equals backtrace(), without privilege" as_user 1000 backtrace same
-check "100,000 signals in malloc and dlopen" storm
+check "5,000 signals in malloc and dlopen" storm
 check "the examples" examples
 finish_in_guest

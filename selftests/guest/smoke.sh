@@ -4,9 +4,8 @@
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
 
-prepare() {
-	load_patient
-	start_daemon
+before_each() {
+	running
 }
 
 deferred() {
@@ -14,14 +13,16 @@ deferred() {
 	expect "$(count_whole)" = "20 20"
 }
 
-check "the module and the daemon start" prepare
-check "perf, after fork" stack_is "leaf middle outer main $start" "$programs/chain" fork
+check "the module and the daemon start" counter_is daemon = 1
+check "perf, after fork" stack_is "$whole_chain" "$programs/chain" fork
 check "deferral" deferred
 check "held samples: close" held close
 check "BPF" same_spot bpf tracepoint kprobe uretprobe
 check "ftrace" same_spot ftrace
 check "uprobes and uretprobes" probes
-set_parameter always_on 1
+before_each() {
+	running always_on=1
+}
 check "signals" stepped "$programs/frames" signals
 check "mremap" stepped "$programs/files" moved "$programs/libplain.so" "$programs/libother.so"
 finish_in_guest

@@ -4,16 +4,15 @@
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
 
-prepare() {
-	load always_on=1
-	start_daemon
+before_each() {
+	running always_on=1
 }
 
 from_start() {
 	step_check -k -p 99.99 "$@" | grep -v 'in a stack switch' | note
 }
 
-check "the module and the daemon start" prepare
+check "the module and the daemon start" counter_is daemon = 1
 check "C, to its exit" from_start "$programs/linked/bfd"
 # AArch64's __wrap_main lies within the CFI of _start.
 excuse=()

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # Debian's own programs, under perf and bpftrace.
+keep_kallsyms=1
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
 
@@ -8,20 +9,16 @@
 whole_share() {
 	local whole all
 
-	record -e cpu-clock -F 499 -g -- "$install/lib/mix.sh"
+	# In real time an emulator cannot keep up with perf's default frequency.
+	record ${SFU_REAL_TIME:+-F 499} -e cpu-clock -g -- "$install/lib/mix.sh" "$speed"
 	read -r whole all < <(LIST_CUT=1 count_whole)
 	echo "$whole of $all samples are whole" | note
 	expect "$all" -ge 2000
 	expect $((1000 * whole)) -ge $(($1 * all))
 }
 
-with_module() {
-	load_patient
-	start_daemon
-	# python3's imports go deeper than the 127 frames that perf allows by default.
-	sysctl -q kernel.perf_event_max_stack=512
-	whole_share 999
-	sysctl -q kernel.perf_event_max_stack=127
+before_each() {
+	running
 }
 
 bpftrace_probes() {
@@ -45,6 +42,6 @@ bpftrace_probes() {
 	done
 }
 
-check "99.9% of the mix's stacks are whole" with_module
+check "99.9% of the mix's stacks are whole" whole_share 999
 check "bpftrace from a tracepoint, a kprobe and a uprobe" bpftrace_probes
 finish_in_guest

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # Everything at once, for SFU_MINUTES. Single programs may fail; the kernel may not.
+keep_kallsyms=1
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
 
@@ -153,7 +154,7 @@ everything() {
 	echo +memory >"$cgroups"/cgroup.subtree_control
 	mkdir "$cgroups"/{storms,small} disk silent
 	echo 16M >"$cgroups"/small/memory.max
-	load idle_grace_ms=1000
+	load_exactly idle_grace_ms=1000
 	for action in "${actions[@]}"; do
 		keep "${action%:*}" "${action#*:}"
 	done
@@ -169,9 +170,9 @@ everything() {
 }
 
 still_works() {
-	load_patient
+	load
 	start_daemon
-	stack_is "leaf middle outer main $start" "$programs/chain"
+	stack_is "$whole_chain" "$programs/chain"
 }
 
 check "everything at once" everything

@@ -11,32 +11,55 @@ PATH=$install/bin:$PATH
 
 # The runner's stdbuf would end up in every program under test.
 unset LD_PRELOAD
-work=$(mktemp -d)
-chmod 755 "$work"
+# For the whole script. Each case gets an empty directory of its own, $work.
+scratch=$(mktemp -d)
+chmod 755 "$scratch"
+work=$scratch
 cd "$work" || exit
 ktap_print_header
 
+# A script redefines this to set up what each of its cases needs. No case may
+# depend on an earlier one, so that SFU_CHECKS can select any of them.
+before_each() {
+	:
+}
+
+# Undoes whatever cases may share to save time.
+forget_earlier_cases() {
+	:
+}
+
+# Not for a script that sets one_scenario, whose cases are steps that go in order.
+enter_case() {
+	work=$scratch/case-$KTAP_TESTNO
+	mkdir -m 755 "$work"
+	cd "$work" || exit
+	[ -z "${SFU_ALONE:-}" ] || forget_earlier_cases
+	before_each
+}
+
 # check NAME COMMAND...: the first command to fail in COMMAND fails the test.
 check() {
-	local name=$1 status began=$SECONDS
+	local name=$1 status
 
 	shift
 	[[ $name =~ ${SFU_CHECKS:-.} ]] || return 0
 	(
 		set -eo pipefail
 		shopt -s inherit_errexit
+		[ -n "${one_scenario:-}" ] || enter_case
 		"$@"
-	) >"$work/log" 2>&1 </dev/null
+	) >"$scratch/log" 2>&1 </dev/null
 	status=$?
 	if [ $status = 0 ]; then
-		sed -n 's/^note: /# /p' "$work/log"
-		((SECONDS - began < 10)) || echo "# took $((SECONDS - began)) s"
+		sed -n 's/^note: /# /p' "$scratch/log"
 		ktap_test_pass "$name"
-	elif [ $status = "$KSFT_SKIP" ] && grep -q '^skip: ' "$work/log"; then
-		ktap_test_skip "$name: $(sed -n 's/^skip: //p' "$work/log")"
+	elif [ $status = "$KSFT_SKIP" ] && grep -q '^skip: ' "$scratch/log"; then
+		ktap_test_skip "$name: $(sed -n 's/^skip: //p' "$scratch/log")"
 	else
-		tail -n 40 "$work/log" | cut -c 1-300 | sed 's/^/# /'
+		tail -n 40 "$scratch/log" | cut -c 1-300 | sed 's/^/# /'
 		ktap_test_fail "$name"
+		[ -n "${one_scenario:-}" ] || (forget_earlier_cases) >/dev/null 2>&1
 	fi
 }
 
@@ -50,7 +73,7 @@ note() {
 }
 
 finish() {
-	cd / && rm -rf "$work"
+	cd / && rm -rf "$scratch"
 	ktap_set_plan $((KTAP_TESTNO - 1))
 	ktap_print_totals
 	exit $((KTAP_CNT_FAIL > 0))

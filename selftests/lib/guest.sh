@@ -9,26 +9,38 @@ parameters=/sys/module/sframe_unwind/parameters
 kmemleak=/sys/kernel/debug/kmemleak
 # An emulated debug kernel is several times slower.
 [ ! -e $kmemleak ] || patience=300
+# A program that must get some number of samples does this many times the work.
+# shellcheck disable=SC2034 # for the tests
+speed=${SFU_SPEED:-1}
 traced=syscalls:sys_enter_getppid
 # What is above main(), where the C library has no name for one function.
 # shellcheck disable=SC2034 # for the tests
 start='[^ ]+ __libc_start_main[^ ]* _start'
 
+# shellcheck disable=SC2034
+whole_chain="leaf middle outer main $start"
+daemon_log=$scratch/sframed.log
+
+# start_daemon OPTION...
 start_daemon() {
-	sframed "$@" >>"$work/sframed.log" 2>&1 &
-	echo $! >"$work/sframed.pid"
+	sframed "$@" >"$daemon_log" 2>&1 &
+	echo $! >"$scratch/sframed.pid"
 	sframectl sync
 }
 
+daemon_pid() {
+	echo "$(<"$scratch/sframed.pid")"
+}
+
 signal_daemon() {
-	kill "-$1" "$(cat "$work/sframed.pid")"
+	kill "-$1" "$(daemon_pid)"
 }
 
 stop_daemon() {
-	[ -e "$work/sframed.pid" ] || return 0
+	[ -e "$scratch/sframed.pid" ] || return 0
 	signal_daemon KILL 2>/dev/null || true
-	rm "$work/sframed.pid"
-	eventually status_is .daemon false
+	rm -f "$scratch"/{sframed.pid,reusable}
+	eventually counter_is daemon = 0
 }
 
 unload() {
@@ -37,19 +49,55 @@ unload() {
 	eventually rmmod sframe_unwind
 }
 
-# load PARAMETER...: a fresh module, without a daemon.
-load() {
+forget_earlier_cases() {
+	unload
+}
+
+# load_exactly PARAMETER...: a fresh module, without a daemon.
+load_exactly() {
 	unload
 	insmod "$install/sframe_unwind.ko" "$@"
 }
 
-# For tests that are not about time-outs, which a busy emulator would run into.
-load_patient() {
-	load map_wait_ms=120000 start_wait_ms=120000 defer_ms=20000 "$@"
+# The same, except in a guest that is emulated in real time. That is so slow, and
+# so dependent on the host's load, that the default time-outs would expire.
+load() {
+	# shellcheck disable=SC2086 # three words
+	load_exactly ${SFU_REAL_TIME:+map_wait_ms=120000 start_wait_ms=120000 defer_ms=20000} "$@"
+}
+
+# running PARAMETER...: the module and sframed. Those of an earlier case will do,
+# with their parameters reset, so counters do not start from zero.
+running() {
+	local name setting
+
+	if [ ! -e "$scratch/reusable" ]; then
+		load
+		start_daemon
+		(cd $parameters && grep . ./*) | sed 's/^..//; s/:/=/' >"$scratch/reusable"
+	fi
+	declare -A settings
+	for setting in $(<"$scratch/reusable") "$@"; do
+		settings[${setting%=*}]=${setting#*=}
+	done
+	for name in "${!settings[@]}"; do
+		set_parameter "$name" "${settings[$name]}"
+	done
+	[ $# = 0 ] || sframectl sync
 }
 
 set_parameter() {
 	echo "$2" >"$parameters/$1"
+}
+
+# with_parameter NAME VALUE COMMAND...
+with_parameter() {
+	local before
+
+	before=$(<"$parameters/$1")
+	set_parameter "$1" "$2"
+	"${@:3}"
+	set_parameter "$1" "$before"
 }
 
 status() {
@@ -60,13 +108,13 @@ status_is() {
 	expect "$(status "$1")" = "$2"
 }
 
-counter() {
-	status ".counters.$1"
+# counter_is NAME OPERATOR VALUE
+counter_is() {
+	expect "$(counter "$1")" "$2" "$3"
 }
 
 is_idle() {
-	status_is '[.tracking, .counters.processes, .counters.files,
-		.counters.table_bytes] | join(" ")' "false 0 0 0"
+	expect "$(counter tracking processes files table_bytes)" = "0 0 0 0"
 }
 
 switch_off() {
@@ -92,6 +140,22 @@ table_of() {
 	sframectl tables --json |
 		jq -r --arg name "$1" \
 			"[.tables[] | select(.file | endswith(\$name))][-1].$2"
+}
+
+table_is_resident() {
+	expect "$(table_of "$1" state)" = resident
+}
+
+# perf reads all of the kernel's symbols at each start, which is nine tenths of a
+# short recording's time. It needs only the few that give the kernel's bounds.
+shorten_kallsyms() {
+	[ -s /tmp/kallsyms ] ||
+		grep -m 4 -E ' (_text|_stext|_etext|_edata)$' /proc/kallsyms >/tmp/kallsyms
+	mountpoint -q /proc/kallsyms || mount --bind /tmp/kallsyms /proc/kallsyms
+}
+
+restore_kallsyms() {
+	! mountpoint -q /proc/kallsyms || umount -l /proc/kallsyms
 }
 
 record() {
@@ -163,7 +227,11 @@ nothing_leaked() {
 }
 
 finish_in_guest() {
+	before_each() { :; }
+	restore_kallsyms
 	check "the module unloads" unload
 	[ ! -e $kmemleak ] || check "nothing has leaked" nothing_leaked
 	finish
 }
+
+[ -n "${keep_kallsyms:-}" ] || shorten_kallsyms

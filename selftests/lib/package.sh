@@ -2,9 +2,11 @@
 # shellcheck shell=bash
 # For the guest with systemd, which has only what the packages install.
 
+keep_kallsyms=1
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "${BASH_SOURCE[0]}")/guest.sh"
 
+one_scenario=1
 rm "$install"/bin/{sframectl,sframed,libsframe-unwind.so.1}
 export DEBIAN_FRONTEND=noninteractive
 

@@ -13,7 +13,7 @@ unconvertible() {
 	expect "$(echo out/*) $(cat out/kept)" = "out/kept old"
 }
 
-make_inputs() {
+before_each() {
 	echo hello >text
 	: >empty
 	mkfifo fifo
@@ -22,7 +22,6 @@ make_inputs() {
 	gcc -c -x c -o object.o /dev/null
 	echo 'void f(void) {}' |
 		clang --target=riscv64 -shared -nostdlib -fuse-ld=lld -x c -o foreign -
-	test -s foreign
 }
 
 bad_output() {
@@ -131,7 +130,7 @@ functions() {
 	echo "[.$1[].function] | unique | map(select(IN(\"main\", \"compare\", \"plugin_entry\")))"
 }
 
-check "inputs are made" make_inputs
+check "inputs are made" test -s foreign
 check "convert: a missing file" unconvertible missing "No such file"
 check "convert: not ELF" unconvertible text "not an ELF file"
 check "convert: an empty file" unconvertible empty "not an ELF file"

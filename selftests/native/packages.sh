@@ -4,6 +4,7 @@
 # shellcheck source=selftests/lib/checks.sh
 . "$(dirname "$0")/../lib/checks.sh"
 
+one_scenario=1
 headers=$(echo /cache/kernel-6.12-x86_64/usr/src/linux-headers-*-amd64)
 release=${headers##*/linux-headers-}
 

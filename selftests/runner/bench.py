@@ -52,7 +52,8 @@ def parse(output: str) -> Figures:
 
 
 def in_guest(kernel: vm.Kernel, job: str, counting: bool = True) -> Figures:
-    outcome = vm.run(kernel, job, 3000, lambda _: None, vm.Guest(counting=counting))
+    guest = vm.Guest(cpus=1, clock=vm.Clock.COUNTING) if counting else vm.ORDINARY
+    outcome = vm.run(kernel, job, 3000, lambda _: None, guest)
     if outcome.problems:
         raise SystemExit(f"{job} on {kernel}: {outcome.problems[0]}\n{outcome.output}")
     return parse(outcome.output)
@@ -73,7 +74,9 @@ def walks(kernel: vm.Kernel) -> Iterator[Row]:
     yield Row(
         f"{unit}, 32 with frame pointers", per_frame("ours-on-fp.32"), theirs, stock
     )
-    yield Row(f"{unit}, 32, none in the rule cache", per_frame("first.32"), theirs, stock)
+    yield Row(
+        f"{unit}, 32, none in the rule cache", per_frame("first.32"), theirs, stock
+    )
     for name in ("python3", "sqlite3", "c++"):
         cost, depth = figures[f"real.{name}"]
         ours = (cost - figures[f"real.{name}.bare"][0]) / depth

@@ -6,15 +6,17 @@ import re
 import shlex
 import subprocess
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import vm
 
 Show = Callable[[str], None]
+SCRIPT_START = re.compile(r"^# selftests: \w+: (.*)\.sh$", re.MULTILINE)
 GUEST_TIMEOUT = 1600
 LONG_JOB_FACTOR = 4
+KVM_SPEED = 10  # roughly, against a guest that runs an instruction a nanosecond
 RELOAD_SECONDS = 10000  # a round in a storm takes up to 10 s of an emulator's core
 AT_ONCE = int(os.environ.get("SFU_JOBS", min(os.process_cpu_count() or 1, 4)))
 MINUTES = int(os.environ.get("SFU_MINUTES", "30"))  # of stress, or of each fuzzer
@@ -41,13 +43,24 @@ class Job:
     group: str
     name: str
     run: Callable[[Show], Score]
-    alone: bool = False
+    kernel: vm.Kernel | None = None  # for which the module must be built first
+    guest: vm.Guest | None = None
+
+    @property
+    def alone(self) -> bool:
+        """A debug kernel that gets too little of the host only serves its ticks."""
+        return bool(self.guest and self.guest.cpus > vm.ORDINARY.cpus)
 
 
 def score_ktap(outcome: vm.Outcome) -> Score:
     """Counts the cases inside the kselftest runner's report."""
     score = Score()
-    cases = re.findall(r"^# (ok|not ok) \d+ (.*)", outcome.output, re.MULTILINE)
+    _, *parts = SCRIPT_START.split(outcome.output)
+    cases = [
+        (result, f"{script}: {name}")
+        for script, report in zip(parts[::2], parts[1::2], strict=True)
+        for result, name in re.findall(r"^# (ok|not ok) \d+ (.*)", report, re.MULTILINE)
+    ]
     for result, name in cases:
         if result == "not ok":
             score.failed.append(name)
@@ -85,13 +98,15 @@ def run_here(command: list[str], show: Show) -> vm.Outcome:
     return outcome
 
 
-def command_job(group: str, name: str, command: list[str]) -> Job:
+def command_job(
+    group: str, name: str, command: list[str], kernel: vm.Kernel | None = None
+) -> Job:
     def run(show: Show) -> Score:
         problems = run_here(command, show).problems
         show(("not ok " if problems else "ok ") + name)
-        return Score(failed=problems) if problems else Score(passed=1)
+        return Score(failed=[f"{name}: {problems[0]}"]) if problems else Score(passed=1)
 
-    return Job(group, name, run)
+    return Job(group, name, run, kernel)
 
 
 def native_job(test: str) -> Job:
@@ -100,36 +115,48 @@ def native_job(test: str) -> Job:
     return Job("native", test, lambda show: score_ktap(run_here(command, show)))
 
 
-def guest_job(kernel: vm.Kernel, test: str, guest: vm.Guest = vm.ORDINARY) -> Job:
-    """`test` may name several, which then share one boot."""
-
+def guest_job(
+    kernel: vm.Kernel, scripts: Sequence[str], guest: vm.Guest = vm.ORDINARY
+) -> Job:
+    """The scripts share one boot."""
     suite = "wide" if guest.wide else "guest"
 
     def run(show: Show) -> Score:
-        checks = shlex.quote(os.environ.get("SFU_CHECKS", "."))
-        job = f"export SFU_CHECKS={checks} SFU_MINUTES={MINUTES}\n"
+        job = f"export SFU_MINUTES={MINUTES}\n"
+        for name in ("SFU_CHECKS", "SFU_ALONE"):
+            job += f"export {name}={shlex.quote(os.environ.get(name, ''))}\n"
+        if vm.uses_kvm(kernel, guest):
+            job += f"export SFU_SPEED={KVM_SPEED}\n"
+        elif guest.clock == vm.Clock.HOST:
+            job += "export SFU_REAL_TIME=1\n"
         job += "./run_kselftest.sh"
-        job += "".join(f" -t {suite}:{name}.sh" for name in test.split())
-        slow = kernel.name == "debug" or guest.disk or " " in test
+        job += "".join(f" -t {suite}:{name}.sh" for name in scripts)
+        slow = kernel.name == "debug" or guest.disk or len(scripts) > 1
         timeout = GUEST_TIMEOUT * (LONG_JOB_FACTOR if slow else 1)
-        timeout += {"stress": 60 * MINUTES, "reload": RELOAD_SECONDS}.get(test, 0)
+        timeout += {"stress": 60 * MINUTES, "reload": RELOAD_SECONDS}.get(scripts[0], 0)
         outcome = vm.run(kernel, job, timeout, show, guest)
         for problem in outcome.problems:
             show(problem)
         return score_ktap(outcome)
 
-    # A debug kernel that gets too little of the host only serves its own ticks.
-    alone = guest.cpus > vm.ORDINARY.cpus
-    return Job(str(kernel), "suite" if " " in test else test, run, alone)
+    return Job(str(kernel), ",".join(scripts), run, kernel, guest)
 
 
 def run_job(job: Job) -> Score:
+    name = job.name
+
     def show(line: str) -> None:
-        if not re.fullmatch(r"(# )?(TAP version.*|1\.\.\d+|(# )?Totals.*)", line):
-            print(f"[{job.group} {job.name}] {line.removeprefix('# ')}", flush=True)
+        nonlocal name
+        if script := SCRIPT_START.fullmatch(line):
+            name = script[1]
+        elif not re.fullmatch(
+            r"(# )?(TAP version.*|1\.\.\d+|(# )?Totals.*|timeout set.*)", line
+        ):
+            print(f"[{job.group} {name}] {line.removeprefix('# ')}", flush=True)
 
     start = time.monotonic()
     score = job.run(show)
+    name = job.name
     show(f"finished in {time.monotonic() - start:.0f} s")
     return score
 
@@ -139,11 +166,17 @@ def run_all(jobs: Iterable[Job]) -> bool:
     groups = {job.group: Score() for job in jobs}
     total = Score()
     scores = [run_job(job) for job in jobs if job.alone]
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        scores += pool.map(run_job, jobs[len(scores) :])
+    # Guests often sit idle, so the other jobs run beside them, in a smaller pool.
+    beside = max(AT_ONCE - any(job.guest for job in jobs), 1)
+    with ThreadPoolExecutor(AT_ONCE) as guests, ThreadPoolExecutor(beside) as others:
+        running = [
+            (guests if job.guest else others).submit(run_job, job)
+            for job in jobs[len(scores) :]
+        ]
+    scores += [future.result() for future in running]
     for job, score in zip(jobs, scores, strict=True):
         groups[job.group].add(score)
-        total.add(score, f"{job.group} {job.name}: ")
+        total.add(score, f"{job.group} ")
 
     print()
     for name in total.skipped:

@@ -56,7 +56,7 @@ def sparse_job(kernel: vm.Kernel) -> jobs.Job:
             show(line)
         return jobs.Score(failed=problems[:1]) if problems else jobs.Score(passed=1)
 
-    return jobs.Job("lint", f"sparse {kernel.arch}", run)
+    return jobs.Job("lint", f"sparse {kernel.arch}", run, kernel)
 
 
 def lint_jobs(kernels: list[vm.Kernel]) -> list[jobs.Job]:

@@ -22,10 +22,10 @@ def run(show: jobs.Show) -> jobs.Score:
     disk = vm.BUILD / "packages/disk.img"
     subprocess.run(["cp", FIRST.root / "disk.img", disk], check=True)
     for kernel, test in BOOTS:
-        score.add(jobs.guest_job(kernel, test, vm.Guest(disk=disk)).run(show))
+        score.add(jobs.guest_job(kernel, [test], vm.Guest(disk=disk)).run(show))
     disk.unlink()
     return score
 
 
 def job() -> jobs.Job:
-    return jobs.Job("packages", "x86_64", run)
+    return jobs.Job("packages", "x86_64", run, guest=vm.ORDINARY)

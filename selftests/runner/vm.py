@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Builds the module for a stock kernel, and runs a job in a guest with it."""
 
+import enum
+import functools
 import lzma
+import os
 import re
 import shutil
 import subprocess
@@ -36,6 +39,8 @@ MACHINES = {
     "arm64": "qemu-system-aarch64 -M virt,gic-version=3 "
     "-cpu max,pauth-impdef=on,sve=off",
 }
+KVM_MACHINE = "qemu-system-x86_64 -M q35 -accel kvm -cpu host"
+KVM_BOOT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -105,15 +110,33 @@ class Kernel:
         ]
 
 
+class Clock(enum.Enum):
+    """What a guest's time follows. With KVM, the first two are real time."""
+
+    # The host's clock, on CPUs that run in parallel. Races need this, but an
+    # emulated guest is then too slow for the module's default time-outs.
+    HOST = enum.auto()
+    # A nanosecond for each instruction, so that the host's load does not matter.
+    # While the guest is idle, as it is during disk I/O, the host's clock.
+    INSTRUCTIONS = enum.auto()
+    # The same, but idle time is skipped and KVM is never used. For benchmarks.
+    COUNTING = enum.auto()
+
+
 @dataclass(frozen=True)
 class Guest:
     cpus: int = 2
-    counting: bool = False  # on one CPU, whose nanoseconds are instructions
+    clock: Clock = Clock.HOST
     disk: Path | None = None  # one with systemd, which keeps what is written
     wide: bool = False  # with Debian's codecs and runtimes, and with SVE
+    extra: Path | None = None  # a directory to put beside the tests
 
 
 ORDINARY = Guest()
+ICOUNT = {
+    Clock.INSTRUCTIONS: " -icount shift=0",
+    Clock.COUNTING: " -icount shift=0,sleep=off",
+}
 
 
 @dataclass
@@ -174,6 +197,8 @@ def make_payload(kernel: Kernel, job: str, work: Path, guest: Guest) -> Path:
         "init.sh": TOP / "selftests/vm/init.sh",
         "job.sh": work / "job.sh",
     }
+    if guest.extra:
+        files[guest.extra.name] = guest.extra
     if guest.disk:
         files["debs"] = BUILD / "packages/debs"
         files["second-kernel"] = CACHE / "second-x86_64/debs"
@@ -188,26 +213,53 @@ def make_payload(kernel: Kernel, job: str, work: Path, guest: Guest) -> Path:
     return work / "payload.tar"
 
 
+@functools.cache
+def kvm_boots(kernel: Kernel) -> bool:
+    """/dev/kvm may open and yet be unable to run a stock kernel, so try one."""
+    if kernel.arch != os.uname().machine or os.environ.get("SFU_KVM") == "0":
+        return False
+    if not re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text()):
+        return False
+    command = [
+        *("timeout", "-s", "KILL", str(KVM_BOOT_SECONDS), *KVM_MACHINE.split()),
+        *("-nodefaults", "-display", "none", "-no-reboot", "-m", "512M"),
+        *("-kernel", str(kernel.image), "-append", "console=ttyS0 panic=-1"),
+        *("-serial", "stdio"),
+    ]
+    boot = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
+    return b"Unable to mount root fs" in boot.stdout
+
+
+def uses_kvm(kernel: Kernel, guest: Guest) -> bool:
+    return guest.clock != Clock.COUNTING and kvm_boots(kernel)
+
+
+def machine_options(kernel: Kernel, guest: Guest) -> list[str]:
+    machine = MACHINES[kernel.arch] + ICOUNT.get(guest.clock, "")
+    if uses_kvm(kernel, guest):
+        machine = KVM_MACHINE
+    elif guest.wide:
+        machine = machine.replace("sve=off", "sve256=on")
+    return [*machine.split(), "-smp", str(guest.cpus)]
+
+
 def qemu_command(kernel: Kernel, job: str, work: Path, guest: Guest) -> list[str]:
     console = "ttyS0" if kernel.arch == "x86_64" else "ttyAMA0"
     root = "wide-" * guest.wide + f"guest-{kernel.arch}"
     disk = guest.disk or f"{CACHE}/{root}/disk.img,snapshot=on"
-    machine = MACHINES[kernel.arch]
-    if guest.wide:
-        machine = machine.replace("sve=off", "sve256=on")
-    cpus = "1 -icount shift=0,sleep=off" if guest.counting else guest.cpus
     payload = make_payload(kernel, job, work, guest)
     return [
-        *machine.split(),
+        *machine_options(kernel, guest),
         *("-nodefaults", "-display", "none", "-no-reboot", "-m", "3G"),
-        *f"-smp {cpus}".split(),
         *("-kernel", str(kernel.image), "-initrd", str(make_initramfs(kernel, work))),
         "-append",
         f"console={console} loglevel=5 oops=panic panic=-1 panic_on_warn=1 "
         "softlockup_panic=1 hung_task_panic=1 panic_print=0x41 cryptomgr.notests"
         + " irqchip.gicv3_pseudo_nmi=1" * (kernel.part == "debug-arm64")
         # These only slow an emulator down, but they are part of what is counted.
-        + " mitigations=off init_on_alloc=0" * (not guest.counting),
+        + " mitigations=off init_on_alloc=0" * (guest.clock != Clock.COUNTING),
         *("-drive", f"file={disk},format=raw,if=virtio"),
         *("-drive", f"file={payload},format=raw,if=virtio"),
         *("-serial", f"file:{work}/console", "-device", "virtio-serial-pci"),

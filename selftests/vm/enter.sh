@@ -18,6 +18,7 @@ done
 [ "$(id -u)" = 0 ] || keep+=(--unshare-user --uid 0 --gid 0)
 
 exec bwrap --ro-bind "$cache/build" / --dev /dev --proc /proc \
+	--dev-bind-try /dev/kvm /dev/kvm \
 	--ro-bind /sys /sys --tmpfs /tmp --tmpfs /var/tmp \
 	--bind "$top" /src --bind "$cache" /cache --chdir /src \
 	--unshare-pid --unshare-net --die-with-parent --clearenv \

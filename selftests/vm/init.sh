@@ -16,6 +16,8 @@ set_up() {
 	ln -s fd/1 /dev/stdout
 	ln -s fd/2 /dev/stderr
 	chmod 1777 /tmp
+	mkdir -p /usr/lib/sframe-unwind
+	ln -s /opt/sfu/tables /usr/lib/sframe-unwind
 }
 
 # It runs this script again, once the system is up.

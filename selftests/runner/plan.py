@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Which jobs each make target runs."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import jobs
+import lint
+import packages
+import release
+import vm
+from vm import Clock, Guest, Kernel
+
+Wanted = Callable[[str, str], bool]
+
+ARCHES = ("arm64", "x86_64")
+MAIN = ARM64, X86_64 = [Kernel("6.12", arch) for arch in ARCHES]
+OLDEST_AND_NEWEST = [
+    Kernel(name, arch) for name in ("6.1", "newest") for arch in ARCHES
+]
+MATRIX = [
+    *(Kernel("6.12-rt", arch) for arch in ARCHES),
+    *OLDEST_AND_NEWEST,
+    Kernel("6.12-16k", "arm64"),
+    *MAIN,
+]
+MAINLINE = [Kernel("6.12", arch, mainline_exports=True) for arch in ARCHES]
+DEBUG = [Kernel("debug", arch) for arch in ARCHES]
+
+# The module runs with its default time-outs in these two.
+ONE_CPU = Guest(cpus=1, clock=Clock.INSTRUCTIONS)
+TWO_CPUS = Guest(cpus=2, clock=Clock.INSTRUCTIONS)
+PARALLEL = vm.ORDINARY
+
+# The scripts of one line share a boot, and so sframed's cache.
+WALKS = ("stock", "consumers", "library", "files", "frames")
+TABLES = ("basics", "commands", "isolation", "limits", "tables", "activation")
+WAITS = ("waiting", "stalls", "cache")
+GUEST_TESTS = (*WALKS, *TABLES, *WAITS, "deferral", "loading", "full-size")
+NATIVE_TESTS = (
+    *("steps", "converter", "assemblers", "commands"),
+    *("manual", "unit", "layers"),
+)
+
+
+def names_in(directory: str, pattern: str) -> list[str]:
+    return sorted(path.stem for path in (vm.TOP / directory).glob(pattern))
+
+
+def fuzz_job(group: str, name: str, *arguments: str) -> jobs.Job:
+    return jobs.command_job(group, name, ["selftests/fuzz/run.sh", name, *arguments])
+
+
+def inspect_job(kernel: Kernel) -> jobs.Job:
+    command = ["selftests/native/inspect-module", str(kernel.out / "sframe_unwind.ko")]
+    return jobs.command_job(str(kernel), "inspect", command, kernel)
+
+
+def compile_each_series(show: jobs.Show) -> jobs.Score:
+    score = jobs.Score()
+    for path in sorted((vm.CACHE / "series").iterdir()):
+        series, arch = path.name.split("-")
+        kernel = Kernel(f"series/{series}", arch)
+        command = kernel.build_commands()[0]
+        score.add(jobs.command_job("", kernel.release, command).run(show))
+    return score
+
+
+def missing_option_job(kernel: Kernel) -> jobs.Job:
+    def run(show: jobs.Show) -> jobs.Score:
+        output = jobs.run_here(
+            kernel.make_command(kernel.out, "CONFIG_UPROBES="), show
+        ).output
+        ours = [line for line in output.splitlines() if not line.startswith("make")]
+        named = len(ours) == 1 and "needs CONFIG_UPROBES" in ours[0]
+        return (
+            jobs.Score(passed=1) if named else jobs.Score(failed=["option not named"])
+        )
+
+    return jobs.Job(str(kernel), "missing option", run, kernel)
+
+
+class Plan:
+    """Each public method is a make target. Slow jobs come first, to end together."""
+
+    def __init__(self, wanted: Wanted) -> None:
+        self.wanted = wanted
+
+    def _boot(
+        self, kernels: Sequence[Kernel], scripts: Sequence[str], guest: Guest
+    ) -> Iterator[jobs.Job]:
+        for kernel in kernels:
+            if chosen := [name for name in scripts if self.wanted(str(kernel), name)]:
+                yield jobs.guest_job(kernel, chosen, guest)
+
+    def _only(self, *candidates: jobs.Job) -> Iterator[jobs.Job]:
+        return (job for job in candidates if self.wanted(job.group, job.name))
+
+    def _other_kernels(self, kernels: Sequence[Kernel]) -> Iterator[jobs.Job]:
+        yield from self._boot(kernels, ["smoke"], TWO_CPUS)
+        yield from self._only(*map(inspect_job, kernels))
+        yield from self._only(*map(missing_option_job, kernels))
+
+    def lint(self) -> Iterator[jobs.Job]:
+        return self._only(*lint.lint_jobs(MAIN))
+
+    def test(self) -> Iterator[jobs.Job]:
+        yield from self._boot(MAIN, WALKS, ONE_CPU)
+        yield from self._boot([X86_64], TABLES, ONE_CPU)
+        yield from self._boot(MAIN, ["deferral"], TWO_CPUS)
+        yield from self._only(*map(jobs.native_job, NATIVE_TESTS))
+        yield from self._only(*map(inspect_job, MAIN))
+        yield from self.lint()
+
+    def test_all(self) -> Iterator[jobs.Job]:
+        yield from self._boot(MAIN, WAITS, ONE_CPU)
+        yield from self._boot([ARM64], TABLES, ONE_CPU)
+        yield from self._boot(MAIN, ["full-size"], ONE_CPU)
+        yield from self._boot(MAIN, ["deferral", "loading"], PARALLEL)
+        yield from self.test()
+        yield from self._other_kernels(OLDEST_AND_NEWEST)
+        yield from self._only(*(release.job(kernel, ONE_CPU) for kernel in MAIN))
+
+    def test_wide(self) -> Iterator[jobs.Job]:
+        for script in names_in("selftests/wide", "*.sh"):
+            yield from self._boot(MAIN, [script], Guest(wide=True))
+
+    def test_matrix(self) -> Iterator[jobs.Job]:
+        yield from self._boot(MATRIX, GUEST_TESTS, PARALLEL)
+        yield from self._boot(MAINLINE, ["smoke"], PARALLEL)
+        yield from self._only(*map(inspect_job, MATRIX + MAINLINE))
+        yield from self._only(jobs.Job("series", "compile", compile_each_series))
+
+    def test_steps(self) -> Iterator[jobs.Job]:
+        yield from self._only(jobs.native_job("steps-long"))
+        yield from self._boot(MAIN, ["steps-long"], PARALLEL)
+
+    def test_packages(self) -> Iterator[jobs.Job]:
+        return self._only(packages.job())
+
+    def test_debug(self) -> Iterator[jobs.Job]:
+        yield from self._boot(DEBUG, ["stress"], Guest(cpus=4))
+        for script in ("faults", *GUEST_TESTS):
+            yield from self._boot(DEBUG, [script], PARALLEL)
+
+    def stress(self) -> Iterator[jobs.Job]:
+        yield from self._boot(DEBUG, ["stress"], Guest(cpus=4))
+        yield from self._boot(MAIN, ["reload"], PARALLEL)
+
+    def fuzz(self) -> Iterator[jobs.Job]:
+        for name in names_in("selftests/fuzz", "*.c"):
+            yield from self._only(fuzz_job("fuzz", name, str(60 * jobs.MINUTES)))
+
+    def coverage(self) -> Iterator[jobs.Job]:
+        return self._only(fuzz_job("coverage", "coverage"))
