@@ -4,7 +4,7 @@ include $(src)/src/compat/features.mk
 obj-m := sframe_unwind.o
 
 sframe_unwind-y := \
-	$(addprefix src/core/, arch.o elf.o end.o error.o guess.o \
+	$(addprefix src/core/, arch.o code.o elf.o end.o error.o guess.o \
 		row.o sframe.o step.o table.o user_sframe.o walk.o) \
 	$(addprefix src/compat/, hook.o symbols.o) \
 	$(addprefix src/module/base/, counters.o features.o params.o progress.o \

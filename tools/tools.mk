@@ -19,7 +19,7 @@ objects_of = $(patsubst %.c,$(OUT)/%.o,$(wildcard $(1)))
 core_objects := $(call objects_of,$(patsubst %,src/core/%.c,\
 	arch elf error row sframe table))
 walker_objects := $(call objects_of,$(patsubst %,src/core/%.c,\
-	end guess step user_sframe walk))
+	code end guess step user_sframe walk))
 converter_objects := $(core_objects) $(OUT)/tools/common/util.o \
 	$(call objects_of,$(patsubst %,tools/%/*.c,\
 	elf cfi sframe convert convert/analysis))

@@ -25,6 +25,8 @@ enum sfu_arch {
 #define SFU_ARM64_LR 30
 #define SFU_ARM64_SP 31
 #define SFU_MAX_REGISTERS 32
+/* The length of an SVE vector, in units of eight bytes. */
+#define SFU_ARM64_VG 46
 
 /* Instructions that functions begin with. */
 #define X86_ENDBR64 0xfa1e0ff3

@@ -58,16 +58,33 @@
  * Our extension applies only if the auxiliary header holds this magic number.
  */
 #define SFU_EXT_MAGIC 0x554653 /* "SFU", followed by the version byte */
-#define SFU_EXT_VERSION 1
+#define SFU_EXT_VERSION 2
 #define SFU_EXT_HEADER_SIZE 4
 
-/* One rbx byte per row precedes the attributes. */
+/* Notes on the callee-saved registers precede the attributes. */
 #define SFU_EXT_INFO2_NOTES 0x80
-#define SFU_EXT_TYPE 31 /* flex rows that start with two extra words */
+#define SFU_EXT_TYPE 31 /* flex rows that start with extra words */
 
 #define SFU_EXT_CLONE 0x1
 #define SFU_EXT_FP_LOST 0x2
 #define SFU_EXT_INDEXED 0x4
 #define SFU_EXT_INDEX_SHIFT 3
+#define SFU_EXT_INDEX_MASK 0x3f
+#define SFU_EXT_V1_OPTIONS 0xff
+/* Since version 2. Each of the first four adds words, in this order. */
+#define SFU_EXT_SCALE 0x200
+#define SFU_EXT_DEPTH 0x400
+#define SFU_EXT_POINTER 0x800
+#define SFU_EXT_LINK 0x1000
+#define SFU_EXT_DETACHES 0x2000
+#define SFU_EXT_V2_OPTIONS 0x3fff
+
+#define SFU_EXT_DEFAULT_SCALE 8
+#define SFU_EXT_LOADS_SHIFT 5
+#define SFU_EXT_V1_RBX_LOST 255
+
+/* In version 2: the bytes of a function's layout, and of each row's note. */
+#define SFU_EXT_LAYOUT_SIZE(arch) ((arch) == SFU_X86_64 ? 5u : 8u)
+#define SFU_EXT_NOTE_SIZE(arch) ((arch) == SFU_X86_64 ? 1u : 2u)
 
 #endif /* _SFU_FORMAT_H */

@@ -7,7 +7,7 @@
 #ifndef _SFU_RULE_H
 #define _SFU_RULE_H
 
-#include <sfu/arch.h>
+#include <sfu/saved.h>
 
 enum sfu_rule_kind {
 	SFU_RULE_NONE,
@@ -32,25 +32,52 @@ struct sfu_location {
 	u8 unused;
 };
 
+/*
+ * A runtime that switches stacks keeps the way back in its own structures. A
+ * rule reaches those through its pointer, which starts as a register and is
+ * replaced @loads times by the word at pointer + offset. The rule's locations
+ * then name the result as the register SFU_POINTER.
+ */
+#define SFU_POINTER 63
+#define SFU_MAX_LOADS 2
+
+struct sfu_pointer {
+	s16 offsets[SFU_MAX_LOADS];
+	u8 reg;
+	u8 loads; /* 0 if the rule has no pointer */
+};
+
 #define SFU_RULE_SIGNED_RA 0x01
 /* The next pc was interrupted, so it is not a return address. */
 #define SFU_RULE_INTERRUPTED 0x02
 #define SFU_RULE_CLONE 0x04 /* outermost if the system call returned 0 */
-#define SFU_RULE_INDEXED 0x08 /* the CFA's address adds 8 * cfa_index */
-
-/* Other values of rbx mean that it is saved at CFA - 8 * value. */
-#define SFU_RBX_SAME 0
-#define SFU_RBX_LOST 255
+#define SFU_RULE_INDEXED 0x08 /* the CFA's address adds cfa_scale * cfa_index */
+#define SFU_RULE_DEPTH 0x10 /* the CFA is less by the word at sp + depth_at */
+#define SFU_RULE_DETACHES 0x20 /* outermost if its pointer is null or lost */
 
 /* Has no padding, and unused fields are zero, so that rules compare as bytes. */
 struct sfu_rule {
 	struct sfu_location cfa, ra, fp;
+	/* The caller's x30, if its own return address is still in there. */
+	struct sfu_location link;
+	u64 saved; /* see <sfu/saved.h> */
 	s32 cfa_addend; /* added after the dereference */
+	struct sfu_pointer pointer;
+	s16 cfa_scale;
 	u8 cfa_index;
+	u8 depth_at;
 	u8 kind;
 	u8 flags;
-	u8 rbx;
 };
+
+/* True if standard SFrame cannot express @rule, leaving aside rule->saved. */
+static __always_inline bool sfu_rule_is_extended(const struct sfu_rule *rule)
+{
+	return rule->flags & ~(SFU_RULE_SIGNED_RA | SFU_RULE_INTERRUPTED) ||
+	       rule->cfa_addend || rule->pointer.loads ||
+	       rule->link.base != SFU_BASE_SAME ||
+	       rule->fp.base == SFU_BASE_LOST;
+}
 
 static __always_inline struct sfu_location sfu_in_register(u8 reg, s32 offset)
 {

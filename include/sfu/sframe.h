@@ -35,6 +35,7 @@ struct sfu_sframe {
 
 struct sfu_function {
 	u64 start;
+	u64 layout; /* each row's note picks its rule->saved out of this */
 	u32 size;
 	u32 nr_rows; /* without the row that V3 implies */
 	u32 rows, notes; /* offsets in the data area */

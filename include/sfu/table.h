@@ -37,7 +37,7 @@ struct sfu_compact_rule {
 	u16 cfa;
 	s16 ra, fp; /* offsets from the CFA; an fp of 0 means unchanged */
 	u8 kind;
-	u8 rbx;
+	u8 unused;
 };
 
 /* One allocation, with the arrays after the header. */
@@ -54,6 +54,7 @@ struct sfu_table {
 	const u8 *row_rules;
 	const struct sfu_compact_rule *compact_rules;
 	u32 index_bits, index_mask;
+	const u64 *saved; /* of each compact rule; only the slow path needs it */
 	const struct sfu_rule *full_rules;
 	u64 bytes;
 	u64 code_bytes, covered; /* bytes of code: in all, and with a rule */

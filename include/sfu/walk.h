@@ -8,6 +8,7 @@
  *
  * sfu_env_arch(env)               the architecture
  * sfu_env_register(env, reg)      a register of the interrupted code
+ * sfu_env_vector_length(env)      of SVE, in bytes; 0 if it is not known
  * sfu_env_strip(env, address)     the address without a signature
  * sfu_env_read(env, at, &word)    read a word of the stack
  * sfu_env_read_limit(env)         bound for sfu_env_read_below(); under 2^63
@@ -43,7 +44,8 @@
 	end(UNREADABLE, unreadable)		\
 	end(NO_PROGRESS, no_progress)		\
 	end(BAD_ADDRESS, bad_address)		\
-	end(LOST_REGISTER, lost_register)
+	end(LOST_REGISTER, lost_register)	\
+	end(WOULD_SKIP, would_skip)
 /* clang-format on */
 
 #define SFU_END_ENUMERATOR(constant, name) SFU_END_##constant,
@@ -83,6 +85,7 @@ struct sfu_probed_return {
 struct sfu_resume_point {
 	u64 pc, sp, fp, fp_slot;
 	u32 frame; /* index in the trace; 0 if the walk cannot resume */
+	u32 nr_guessed; /* of the frames before that */
 };
 
 struct sfu_trace {

@@ -11,14 +11,15 @@
 #define TABLE (1ull << 40)
 #define DIRECTORY (2ull << 40)
 #define READ_LIMIT 200
-#define READS_PER_FRAME 160
+#define READS_PER_FRAME 240
 
 enum {
 	ARM64 = 1,
 	RESIDENT = 2,
 	MAPPED_SFRAME = 4,
 	PENDING = 8,
-	REGISTERED = 16
+	REGISTERED = 16,
+	VECTORS = 32
 };
 
 /*
@@ -88,7 +89,7 @@ static u64 walk(struct sfu_env *env)
 		sfu_walk_resume(env, &resume, &trace);
 	assert(trace.nr_frames <= trace.max_frames && *sfu_end_name(trace.end));
 	assert(reads <=
-	       3 * (READ_LIMIT + READS_PER_FRAME * (trace.max_frames + 1u)));
+	       4 * (READ_LIMIT + READS_PER_FRAME * (trace.max_frames + 1u)));
 	for (digest = trace.end; trace.nr_frames--;)
 		digest = digest * 0x100000001b3 + trace.frames[trace.nr_frames];
 	free(trace.frames);
@@ -125,6 +126,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	sframe = (struct blob){ (u8 *)data + sizeof(fixture),
 				size - sizeof(fixture) };
 	env.arch = fixture.options & ARM64 ? SFU_ARM64 : SFU_X86_64;
+	env.vector_length = fixture.options & VECTORS ? 32 : 0;
 	for (i = 0; i < SFU_MAX_REGISTERS; i++)
 		env.registers[i] = word_of(fixture.registers[i]);
 	for (i = 0; i < ARRAY_SIZE(window); i++)
@@ -147,7 +149,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	env.rule_cache = (struct sfu_rule_cache){ entries, ++key };
 	fast = walk(&env);
 	assert(walk(&env) == fast);
-	/* A second walk for rbx uses more reads, and sees later JIT epochs. */
+	/* Walking again for a saved register uses more reads, and sees later JIT epochs. */
 	assert(fast == slow || env.registration);
 	free(table);
 	return 0;

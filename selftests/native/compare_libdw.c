@@ -21,7 +21,7 @@
 #define MAX_LISTED 8
 
 struct outcome {
-	u64 cfa, ra, fp, rbx;
+	u64 cfa, ra, fp, saved[SFU_MAX_SAVED];
 };
 
 static struct image *image;
@@ -74,6 +74,9 @@ static u64 evaluate(const Dwarf_Op *op, size_t count, u64 cfa, bool is_address)
 				 op->number;
 		} else if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31) {
 			*++top = op->atom - DW_OP_lit0;
+		} else if (op->atom >= DW_OP_const1u &&
+			   op->atom <= DW_OP_consts) {
+			*++top = op->number;
 		} else if (op->atom == DW_OP_plus_uconst) {
 			*top += op->number;
 		} else if (op->atom == DW_OP_deref) {
@@ -108,6 +111,7 @@ static struct outcome theirs(Dwarf_Frame *frame)
 	Dwarf_Op *operations;
 	size_t count;
 	u64 cfa;
+	u32 i;
 
 	dwarf_frame_cfa(frame, &operations, &count);
 	cfa = evaluate(operations, count, 0, false);
@@ -122,8 +126,12 @@ static struct outcome theirs(Dwarf_Frame *frame)
 	if (outcome.cfa == register_value(sp))
 		outcome.cfa = cfa;
 	outcome.fp = their_register(frame, fp, cfa, register_value(fp));
-	outcome.rbx = their_register(frame, SFU_X86_RBX, cfa,
-				     register_value(SFU_X86_RBX));
+	for (i = 0; i < sfu_nr_saved(image->arch); i++) {
+		u8 reg = sfu_saved_register(image->arch, i);
+
+		outcome.saved[i] =
+			their_register(frame, reg, cfa, register_value(reg));
+	}
 	return outcome;
 }
 
@@ -140,34 +148,72 @@ static u64 our_location(const struct sfu_location *location, u64 cfa, u8 reg)
 	return location->deref ? memory(value) : value;
 }
 
+static u64 our_cfa(const struct sfu_rule *rule)
+{
+	const struct sfu_pointer *pointer = &rule->pointer;
+	u64 cfa = register_value(pointer->loads ? pointer->reg : rule->cfa.reg);
+	u32 i;
+
+	for (i = 0; i < pointer->loads; i++)
+		cfa = memory(cfa + pointer->offsets[i]);
+	cfa += rule->cfa.offset +
+	       rule->cfa_scale * register_value(rule->cfa_index);
+	return (rule->cfa.deref ? memory(cfa) : cfa) + rule->cfa_addend;
+}
+
+static u64 in_signal_frame(u32 offset)
+{
+	return memory(register_value(sfu_sp_register(image->arch)) + offset);
+}
+
+static u64 our_saved(const struct sfu_rule *rule, u64 cfa, u32 index)
+{
+	u8 reg = sfu_saved_register(image->arch, index);
+	u32 field = sfu_saved_field(rule->saved, index);
+
+	if (rule->kind == SFU_RULE_SIGRETURN)
+		return in_signal_frame(
+			sfu_signal_register_offset(image->arch, reg));
+	if (field == SFU_SAVED_SAME)
+		return register_value(reg);
+	return field == SFU_SAVED_LOST ?
+		       UNKNOWN :
+		       memory(cfa + sfu_saved_offset(rule->saved, index));
+}
+
 static struct outcome ours(const struct sfu_rule *rule)
 {
 	enum sfu_arch arch = image->arch;
-	u64 sp = register_value(sfu_sp_register(arch)), cfa;
+	u8 fp = sfu_fp_register(arch), sp = sfu_sp_register(arch);
+	struct outcome outcome = { 0 };
+	u32 i;
 
 	if (rule->kind == SFU_RULE_OUTERMOST)
-		return (struct outcome){ 0 };
-	if (rule->kind == SFU_RULE_SIGRETURN)
-		return (struct outcome){
-			memory(sp + sfu_signal_register_offset(
-					    arch, sfu_sp_register(arch))),
-			memory(sp + sfu_signal_pc_offset(arch)),
-			memory(sp + sfu_signal_register_offset(
-					    arch, sfu_fp_register(arch))),
-			memory(sp +
-			       sfu_signal_register_offset(arch, SFU_X86_RBX)),
-		};
-	cfa = register_value(rule->cfa.reg) + rule->cfa.offset;
-	if (rule->flags & SFU_RULE_INDEXED)
-		cfa += 8 * register_value(rule->cfa_index);
-	cfa = (rule->cfa.deref ? memory(cfa) : cfa) + rule->cfa_addend;
-	return (struct outcome){
-		cfa, our_location(&rule->ra, cfa, SFU_ARM64_LR),
-		our_location(&rule->fp, cfa, sfu_fp_register(arch)),
-		arch == SFU_ARM64 || rule->rbx == SFU_RBX_LOST ? UNKNOWN :
-		rule->rbx ? memory(cfa - 8 * rule->rbx) :
-			    register_value(SFU_X86_RBX)
-	};
+		return outcome;
+	if (rule->kind == SFU_RULE_SIGRETURN) {
+		outcome.cfa =
+			in_signal_frame(sfu_signal_register_offset(arch, sp));
+		outcome.ra = in_signal_frame(sfu_signal_pc_offset(arch));
+		outcome.fp =
+			in_signal_frame(sfu_signal_register_offset(arch, fp));
+	} else {
+		outcome.cfa = our_cfa(rule);
+		outcome.ra = our_location(&rule->ra, outcome.cfa, SFU_ARM64_LR);
+		outcome.fp = our_location(&rule->fp, outcome.cfa, fp);
+	}
+	for (i = 0; i < sfu_nr_saved(arch); i++)
+		outcome.saved[i] = our_saved(rule, outcome.cfa, i);
+	return outcome;
+}
+
+static bool same_saved(const struct outcome *our, const struct outcome *their)
+{
+	u32 i;
+
+	for (i = 0; i < SFU_MAX_SAVED; i++)
+		if (our->saved[i] != UNKNOWN && our->saved[i] != their->saved[i])
+			return false;
+	return true;
 }
 
 static void compare(Dwarf_Frame *frame, const struct sfu_rule *rule,
@@ -189,13 +235,13 @@ static void compare(Dwarf_Frame *frame, const struct sfu_rule *rule,
 	a = ours(rule);
 	b = theirs(frame);
 	if (a.cfa == b.cfa &&
-	    (cfa_only || (a.ra == b.ra && a.fp == b.fp &&
-			  (a.rbx == UNKNOWN || a.rbx == b.rbx))))
+	    (cfa_only || (a.ra == b.ra && a.fp == b.fp && same_saved(&a, &b))))
 		nr_equal++;
 	else if (++nr_different <= MAX_LISTED)
-		warnx("%#" PRIx64 " differs in%s%s%s", pc,
+		warnx("%#" PRIx64 " differs in%s%s%s%s", pc,
 		      a.cfa != b.cfa ? " cfa" : "", a.ra != b.ra ? " ra" : "",
-		      a.fp != b.fp ? " fp" : "");
+		      a.fp != b.fp ? " fp" : "",
+		      same_saved(&a, &b) ? "" : " saved");
 }
 
 static void compare_segment(Dwarf_CFI *cfi, const struct sfu_table *table,

@@ -21,9 +21,8 @@ static bool has_rule(const char *hex, u64 section, u64 address,
 
 	if (equal) {
 		sfu_table_find(table, sframe.arch, address, &flat);
-		if (sframe.arch == SFU_X86_64 && !sframe.extension &&
-		    expected.kind == SFU_RULE_FRAME)
-			expected.rbx = SFU_RBX_LOST;
+		if (!sframe.extension && expected.kind == SFU_RULE_FRAME)
+			expected.saved = sfu_saved_all_lost(sframe.arch);
 		equal = sfu_rule_equal(&direct, &expected);
 		expected.flags &= ~SFU_RULE_SIGNED_RA;
 		equal &= sfu_rule_equal(&flat, &expected);
@@ -150,9 +149,30 @@ TEST(extension_version_1)
 	indexed.flags = SFU_RULE_INDEXED;
 	indexed.cfa_index = 9;
 	indexed.cfa_addend = 8;
-	indexed.rbx = 2;
+	indexed.cfa_scale = 8;
+	/* That version knew only rbx. */
+	clone.saved = sfu_saved_with(sfu_saved_all_lost(SFU_X86_64), 0,
+				     SFU_SAVED_SAME);
+	indexed.saved = sfu_saved_with_slot(clone.saved, 0, -16);
 	EXPECT_TRUE(has_rule(hex, 0, 0x1003, clone));
 	EXPECT_TRUE(has_rule(hex, 0, 0x1004, indexed));
+}
+
+TEST(extension_version_2)
+{
+	const char *hex =
+		"e2de 03 05 03 00 f8 04 01000000 02000000 22000000 00000000 10000000 53465502"
+		"e00f000000000000 08000000 07000000 0080180000 00 06 0200 00 9f 00"
+		"00 08 00 00 39 08  04 2e 000c 1000 0000 2700 0800 fb01 0800";
+	struct sfu_rule deep = frame_rule(0, 0, -8, 0);
+
+	deep.pointer = (struct sfu_pointer){ { 8 }, SFU_X86_RSP, 1 };
+	deep.cfa = deref_of(SFU_POINTER, 8);
+	deep.cfa_addend = 16;
+	deep.flags = SFU_RULE_DEPTH;
+	deep.saved = sfu_saved_with_slot(sfu_saved_with_slot(0, 0, -16), 1, -24);
+	EXPECT_TRUE(has_rule(hex, 0, 0x1003, frame_rule(SFU_X86_RSP, 8, -8, 0)));
+	EXPECT_TRUE(has_rule(hex, 0, 0x1004, deep));
 }
 
 TEST(refusals)
@@ -172,7 +192,7 @@ TEST(refusals)
 		{ SFU_ERR_VERSION,
 		  "e2de 04 01 03 00 f8 00 00000000 00000000 00000000 00000000 00000000" },
 		{ SFU_ERR_VERSION,
-		  "e2de 03 01 03 00 f8 04 00000000 00000000 00000000 00000000 00000000 53465502" },
+		  "e2de 03 01 03 00 f8 04 00000000 00000000 00000000 00000000 00000000 53465503" },
 		{ SFU_ERR_FLAGS,
 		  "e2de 01 05 03 00 f8 00 00000000 00000000 00000000 00000000 00000000" },
 		{ SFU_ERR_ABI,

@@ -21,6 +21,36 @@ static struct sfu_location random_location(enum sfu_arch arch)
 	return location;
 }
 
+static u64 random_saved(enum sfu_arch arch)
+{
+	u64 saved = 0, first = below(4) ? 1 : below(20000);
+	u32 i;
+
+	for (i = below(2 * sfu_nr_saved(arch)); i < sfu_nr_saved(arch); i++)
+		saved = sfu_saved_with_slot(
+			saved, i, -8 * (first + (below(4) ? i : below(40))));
+	return saved;
+}
+
+static void add_random_switch(enum sfu_arch arch, struct sfu_rule *rule)
+{
+	u32 i;
+
+	rule->pointer.reg = below(sfu_nr_registers(arch));
+	rule->pointer.loads = 1 + below(SFU_MAX_LOADS);
+	for (i = 0; i < rule->pointer.loads; i++)
+		rule->pointer.offsets[i] = random_offset();
+	rule->cfa.reg = SFU_POINTER;
+	if (below(2))
+		rule->link = deref_of(SFU_POINTER, random_offset());
+	if (below(2))
+		rule->flags |= SFU_RULE_DETACHES;
+	if (below(2)) {
+		rule->flags |= SFU_RULE_DEPTH;
+		rule->depth_at = below(256);
+	}
+}
+
 static struct sfu_rule random_rule(enum sfu_arch arch, bool plain)
 {
 	struct sfu_rule rule = frame_rule(
@@ -32,9 +62,8 @@ static struct sfu_rule random_rule(enum sfu_arch arch, bool plain)
 		return (struct sfu_rule){ .kind = below(2) ?
 							  SFU_RULE_NONE :
 							  SFU_RULE_OUTERMOST };
-	if (arch == SFU_X86_64)
-		rule.rbx = below(2) ? below(256) : 0;
-	else
+	rule.saved = random_saved(arch);
+	if (arch == SFU_ARM64)
 		rule.flags = below(2) ? SFU_RULE_SIGNED_RA : 0;
 	if (plain)
 		return rule;
@@ -49,9 +78,12 @@ static struct sfu_rule random_rule(enum sfu_arch arch, bool plain)
 	if (!below(6)) {
 		rule.cfa_addend = random_offset();
 		rule.cfa_index = below(sfu_nr_registers(arch));
+		rule.cfa_scale = below(2) ? 8 : random_offset();
 		rule.flags |= SFU_RULE_INDEXED |
 			      (below(2) ? SFU_RULE_CLONE : 0);
 	}
+	if (!below(6))
+		add_random_switch(arch, &rule);
 	return rule;
 }
 

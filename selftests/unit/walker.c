@@ -14,7 +14,13 @@ enum {
 	ON_FP = ON_SP + 16,
 	ON_SAVED = ON_FP + 16,
 	RECORD = ON_SAVED + 16,
-	NO_RULE = RECORD + 16
+	SAVES = RECORD + 16,
+	LOSES = SAVES + 16,
+	VECTORS = LOSES + 16,
+	SUSPENDS = VECTORS + 16,
+	LEAF = SUSPENDS + 16,
+	AT_DEPTH = LEAF + 16,
+	NO_RULE = AT_DEPTH + 16
 };
 
 struct fixture {
@@ -23,6 +29,68 @@ struct fixture {
 	u64 stack[64], frames[8];
 	struct sfu_trace trace;
 };
+
+/* The code is unreadable unless a test sets env.copy to read_code(). */
+static u8 code[256];
+
+static bool read_code(struct sfu_env *env, u64 address, void *to, u32 size)
+{
+	if (address - CODE > sizeof(code) - size)
+		return false;
+	memcpy(to, code + address - CODE, size);
+	return true;
+}
+
+static void put_call(enum sfu_arch arch, u64 ra, u64 target)
+{
+	u32 word = target - ra;
+
+	if (arch == SFU_ARM64)
+		word = 0x94000000 | ((word + 4) / 4 & 0x3ffffff);
+	else
+		code[ra - 5 - CODE] = 0xe8;
+	memcpy(code + ra - 4 - CODE, &word, sizeof(word));
+}
+
+/* The rule of ON_SP, with ON_SAVED's register at @offset from the CFA. */
+static struct sfu_rule saving(enum sfu_arch arch, s32 offset)
+{
+	struct sfu_rule rule = frame_rule(sfu_sp_register(arch), 16, -8, 0);
+
+	rule.saved = sfu_saved_with_slot(0, arch == SFU_X86_64, offset);
+	return rule;
+}
+
+static struct sfu_rule with_vectors(void)
+{
+	struct sfu_rule rule = frame_rule(SFU_ARM64_SP, 16, -8, 0);
+
+	rule.flags = SFU_RULE_INDEXED;
+	rule.cfa_index = SFU_ARM64_VG;
+	rule.cfa_scale = 16;
+	return rule;
+}
+
+static struct sfu_rule suspending(void)
+{
+	return (struct sfu_rule){ .kind = SFU_RULE_FRAME,
+				  .flags = SFU_RULE_DETACHES,
+				  .pointer = { { 8, 16 }, 28, 2 },
+				  .cfa = deref_of(SFU_POINTER, 0),
+				  .ra = deref_of(SFU_POINTER, 8),
+				  .link = deref_of(SFU_POINTER, 16) };
+}
+
+static struct sfu_rule at_depth(u8 sp)
+{
+	return (struct sfu_rule){ .kind = SFU_RULE_FRAME,
+				  .flags = SFU_RULE_DEPTH,
+				  .depth_at = 8,
+				  .pointer = { { 0 }, sp, 1 },
+				  .cfa = deref_of(SFU_POINTER, 8),
+				  .cfa_addend = 16,
+				  .ra = sfu_saved_at(-8) };
+}
 
 static struct fixture *make_fixture(enum sfu_arch arch)
 {
@@ -33,6 +101,12 @@ static struct fixture *make_fixture(enum sfu_arch arch)
 		frame_rule(sfu_fp_register(arch), 16, -8, -16),
 		frame_rule(arch == SFU_X86_64 ? 12 : 19, 16, -8, 0),
 		frame_rule(sp, 48, -40, -48),
+		saving(arch, -16),
+		saving(arch, 1), /* no slot can be there, so it is lost */
+		arch == SFU_ARM64 ? with_vectors() : no_rule,
+		arch == SFU_ARM64 ? suspending() : no_rule,
+		sfu_plain_rule(arch, 0),
+		at_depth(sp),
 	};
 	struct encoder encoder = { .arch = arch };
 	struct row_list list = { 0 };
@@ -223,7 +297,7 @@ TEST(no_progress)
 	EXPECT_WALK(s, "no_progress", ON_FP, ON_FP + 5);
 }
 
-TEST(saved_registers_serve_only_the_first_frame)
+TEST(saved_register_is_recovered)
 {
 	struct fixture *s = make_fixture(SFU_X86_64);
 
@@ -231,7 +305,143 @@ TEST(saved_registers_serve_only_the_first_frame)
 	s->stack[5] = OUTERMOST + 5;
 	EXPECT_WALK(s, "root", ON_SAVED, OUTERMOST + 5);
 	s->stack[1] = ON_SAVED + 5;
-	EXPECT_WALK(s, "lost_register", ON_SP, ON_SAVED + 5);
+	EXPECT_WALK(s, "root", ON_SP, ON_SAVED + 5, OUTERMOST + 5);
+	s->env.registers[12] = 1;
+	s->stack[0] = SLOT(4);
+	EXPECT_WALK(s, "root", SAVES, ON_SAVED + 5, OUTERMOST + 5);
+	EXPECT_WALK(s, "lost_register", LOSES, ON_SAVED + 5);
+}
+
+/* Each use of the register after a fast frame makes the walk start again. */
+TEST(saved_register_is_recovered_repeatedly)
+{
+	struct fixture *s = make_fixture(SFU_ARM64);
+	u64 i;
+
+	for (i = 0; i < 3; i++) {
+		s->stack[8 * i] = SLOT(8 * i + 6);
+		s->stack[8 * i + 1] = ON_SAVED + 4;
+		s->stack[8 * i + 7] = i < 2 ? SAVES + 4 : OUTERMOST + 4;
+	}
+	EXPECT_WALK(s, "root", SAVES, ON_SAVED + 4, SAVES + 4, ON_SAVED + 4,
+		    SAVES + 4, ON_SAVED + 4, OUTERMOST + 4);
+}
+
+TEST(caller_may_be_on_a_lower_stack)
+{
+	struct fixture *s = make_fixture(SFU_X86_64);
+
+	s->env.registers[SFU_X86_RSP] = SLOT(40);
+	s->env.registers[SFU_X86_RBP] = SLOT(2);
+	s->stack[3] = OUTERMOST + 5;
+	s->env.copy = read_code;
+	put_call(SFU_X86_64, OUTERMOST + 5, ON_FP);
+	EXPECT_WALK(s, "root", ON_FP, OUTERMOST + 5);
+	/* The frame does not move at all. */
+	s->env.registers[SFU_X86_RSP] = SLOT(4);
+	EXPECT_WALK(s, "root", ON_FP, OUTERMOST + 5);
+	/* No call precedes this address. */
+	s->stack[3] = OUTERMOST + 14;
+	EXPECT_WALK(s, "no_progress", ON_FP);
+}
+
+TEST(loop_over_several_stacks_is_dropped)
+{
+	struct fixture *s = make_fixture(SFU_X86_64);
+
+	s->env.registers[SFU_X86_RBP] = SLOT(30);
+	s->stack[30] = SLOT(20);
+	s->stack[20] = SLOT(10);
+	s->stack[10] = SLOT(30);
+	s->stack[31] = ON_FP + 5;
+	s->stack[21] = ON_FP + 6;
+	s->stack[11] = ON_FP + 7;
+	EXPECT_WALK(s, "no_progress", ON_FP, ON_FP + 5);
+}
+
+TEST(stale_addresses_above_a_stack_are_dropped)
+{
+	struct fixture *s = make_fixture(SFU_X86_64);
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(s->stack); i++)
+		s->stack[i] = ON_SP + 14;
+	s->stack[1] = ON_SP + 5;
+	s->env.copy = read_code;
+	put_call(SFU_X86_64, ON_SP + 5, ON_SP);
+	EXPECT_WALK(s, "bad_address", ON_SP, ON_SP + 5);
+}
+
+TEST(frame_size_may_depend_on_the_vector_length)
+{
+	struct fixture *s = make_fixture(SFU_ARM64);
+
+	s->stack[5] = OUTERMOST + 4;
+	s->stack[17] = OUTERMOST + 8;
+	EXPECT_WALK(s, "lost_register", VECTORS);
+	s->env.vector_length = 16;
+	EXPECT_WALK(s, "root", VECTORS, OUTERMOST + 4);
+	s->env.vector_length = 64;
+	EXPECT_WALK(s, "root", VECTORS, OUTERMOST + 8);
+}
+
+TEST(pointer_leads_to_a_suspended_caller)
+{
+	struct fixture *s = make_fixture(SFU_ARM64);
+
+	s->env.registers[SFU_ARM64_SP] = SLOT(60);
+	s->env.registers[28] = SLOT(10);
+	s->stack[11] = SLOT(20);
+	s->stack[22] = SLOT(30);
+	s->stack[30] = SLOT(2);
+	s->stack[31] = LEAF + 4;
+	s->stack[32] = ON_SP + 4;
+	s->stack[3] = OUTERMOST + 4;
+	EXPECT_WALK(s, "root", SUSPENDS, LEAF + 4, ON_SP + 4, OUTERMOST + 4);
+	/* The link register serves one frame only. */
+	s->stack[32] = LEAF + 8;
+	EXPECT_WALK(s, "lost_register", SUSPENDS, LEAF + 4, LEAF + 8);
+	s->stack[22] = 0;
+	EXPECT_WALK(s, "root", SUSPENDS);
+}
+
+TEST(cfa_may_be_a_depth_below_a_stack_top)
+{
+	struct fixture *s = make_fixture(SFU_X86_64);
+
+	s->stack[0] = SLOT(10);
+	s->stack[1] = 8 * 20;
+	s->stack[11] = SLOT(50);
+	s->stack[31] = OUTERMOST + 5;
+	EXPECT_WALK(s, "root", AT_DEPTH, OUTERMOST + 5);
+}
+
+TEST(guess_stops_where_it_would_skip)
+{
+	struct fixture *s = make_fixture(SFU_X86_64);
+
+	s->env.copy = read_code;
+	put_call(SFU_X86_64, OUTERMOST + 5, ON_FP);
+	memcpy(code + ON_FP - CODE, "\x55\x48\x89\xe5", 4);
+	s->env.registers[SFU_X86_RBP] = SLOT(8);
+	s->stack[9] = OUTERMOST + 5;
+	/* The record's owner may have left by a tail call. */
+	EXPECT_WALK(s, "root", JIT, OUTERMOST + 5);
+	s->stack[3] = ON_FP + 9;
+	EXPECT_WALK(s, "would_skip", JIT);
+}
+
+TEST(arm64_leaf_without_a_rule_keeps_its_caller)
+{
+	struct fixture *s = make_fixture(SFU_ARM64);
+
+	s->env.copy = read_code;
+	put_call(SFU_ARM64, RECORD + 4, NO_RULE);
+	s->env.registers[SFU_ARM64_LR] = RECORD + 4;
+	s->env.registers[SFU_ARM64_FP] = SLOT(4);
+	s->stack[5] = OUTERMOST + 4;
+	EXPECT_WALK(s, "root", NO_RULE, RECORD + 4, OUTERMOST + 4);
+	EXPECT_EQ(1, s->trace.nr_guessed);
 }
 
 TEST(frame_pointer_must_be_credible)

@@ -162,7 +162,26 @@ static inline struct arch_uprobe **sfu_current_auprobe(struct uprobe_task *utask
 #endif
 }
 
+static inline u32 sfu_vector_length(void)
+{
+	return 0;
+}
+
 #else /* CONFIG_ARM64 */
+
+/*
+ * The bytes in an SVE vector of the current task, or 0 if that is not known. A
+ * task that uses SME has a second length, and any frame could be using either.
+ */
+static inline u32 sfu_vector_length(void)
+{
+	u32 length = thread_get_sve_vl(&current->thread);
+
+	if (test_thread_flag(TIF_SME) &&
+	    thread_get_sme_vl(&current->thread) != length)
+		return 0;
+	return length;
+}
 
 static inline bool sfu_regs_are_64bit_user(struct pt_regs *regs)
 {

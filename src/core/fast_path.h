@@ -135,7 +135,7 @@ found:
 		*first = w->pc;
 		trace->nr_frames += next - first;
 		sfu_walker_return(w, pc, sp);
-		w->rbx = SFU_RBX_IGNORED;
+		sfu_walker_lose_saved(w);
 	}
 	return outermost;
 }

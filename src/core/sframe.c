@@ -81,7 +81,9 @@ static enum sfu_error check_extension(struct sfu_sframe *sframe, u8 aux_size)
 	if ((sfu_le32(aux) & 0xffffff) != SFU_EXT_MAGIC)
 		return SFU_OK;
 	sframe->extension = aux[3];
-	return sframe->extension == SFU_EXT_VERSION ? SFU_OK : SFU_ERR_VERSION;
+	if (!sframe->extension || sframe->extension > SFU_EXT_VERSION)
+		return SFU_ERR_VERSION;
+	return SFU_OK;
 }
 
 enum sfu_error sfu_sframe_open(struct sfu_sframe *sframe,
@@ -140,6 +142,33 @@ static enum sfu_error decode_info(struct sfu_function *function, u8 info,
 	return SFU_OK;
 }
 
+/* The notes end at @end, and the function's layout comes before them. */
+static enum sfu_error find_notes(const struct sfu_sframe *sframe,
+				 struct sfu_function *function, u32 end)
+{
+	bool v1 = sframe->extension == 1;
+	u32 layout_size = v1 ? 0 : SFU_EXT_LAYOUT_SIZE(sframe->arch);
+	u32 size = function->nr_rows *
+		   (v1 ? 1 : SFU_EXT_NOTE_SIZE(sframe->arch));
+	enum sfu_error error;
+	const u8 *layout;
+	u8 buffer[8];
+
+	if (size + layout_size > end)
+		return SFU_ERR_FUNCTION;
+	function->has_notes = true;
+	function->notes = end - size;
+	layout = sfu_source_fetch(&sframe->source,
+				  sframe->data_offset + function->notes -
+					  layout_size,
+				  layout_size, buffer, &error);
+	if (!layout)
+		return error;
+	while (layout_size--)
+		function->layout = function->layout << 8 | layout[layout_size];
+	return SFU_OK;
+}
+
 static enum sfu_error decode_v3_attributes(const struct sfu_sframe *sframe,
 					   struct sfu_function *function)
 {
@@ -163,10 +192,9 @@ static enum sfu_error decode_v3_attributes(const struct sfu_sframe *sframe,
 	    !(sframe->extension && function->type == SFU_EXT_TYPE))
 		return SFU_ERR_FUNCTION;
 	if (sframe->extension && attributes[3] & SFU_EXT_INFO2_NOTES) {
-		if (function->nr_rows > offset)
-			return SFU_ERR_FUNCTION;
-		function->has_notes = true;
-		function->notes = offset - function->nr_rows;
+		error = find_notes(sframe, function, offset);
+		if (error)
+			return error;
 	}
 	return decode_info(function, attributes[2], attributes[4]);
 }

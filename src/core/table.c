@@ -22,6 +22,7 @@ struct builder {
 	u32 nr_rows;
 
 	struct sfu_compact_rule *compact_rules;
+	u64 *saved;
 	struct sfu_rule *full_rules;
 	u32 nr_compact, nr_full;
 	u16 *hash; /* of indexes into compact_rules; 0 is a free bucket */
@@ -119,15 +120,14 @@ static struct sfu_compact_rule to_compact(enum sfu_arch arch,
 					  const struct sfu_rule *rule)
 {
 	const struct sfu_compact_rule full = { .kind = SFU_COMPACT_FULL };
-	struct sfu_compact_rule compact = { .cfa = rule->cfa.offset,
-					    .rbx = rule->rbx };
+	struct sfu_compact_rule compact = { .cfa = rule->cfa.offset };
 
 	if (rule->kind == SFU_RULE_OUTERMOST)
 		return (struct sfu_compact_rule){
 			.kind = SFU_COMPACT_OUTERMOST
 		};
-	if (rule->kind != SFU_RULE_FRAME || rule->flags || rule->cfa_addend ||
-	    compact.cfa != rule->cfa.offset ||
+	if (rule->kind != SFU_RULE_FRAME || rule->flags ||
+	    sfu_rule_is_extended(rule) || compact.cfa != rule->cfa.offset ||
 	    !to_compact_offset(&rule->ra, &compact.ra) ||
 	    !to_compact_offset(&rule->fp, &compact.fp))
 		return full;
@@ -146,13 +146,13 @@ static struct sfu_compact_rule to_compact(enum sfu_arch arch,
 }
 
 static void from_compact(enum sfu_arch arch,
-			 const struct sfu_compact_rule *compact,
+			 const struct sfu_compact_rule *compact, u64 saved,
 			 struct sfu_rule *rule)
 {
 	u8 base = compact->kind == SFU_COMPACT_FP ? sfu_fp_register(arch) :
 						    sfu_sp_register(arch);
 
-	*rule = (struct sfu_rule){ .kind = SFU_RULE_FRAME, .rbx = compact->rbx };
+	*rule = (struct sfu_rule){ .kind = SFU_RULE_FRAME, .saved = saved };
 	rule->cfa = sfu_in_register(base, compact->cfa);
 	if (compact->ra)
 		rule->ra = sfu_saved_at(compact->ra);
@@ -160,24 +160,30 @@ static void from_compact(enum sfu_arch arch,
 		rule->fp = sfu_saved_at(compact->fp);
 }
 
+static u64 mix(u64 hash, u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ull;
+	return hash ^ hash >> 32;
+}
+
 static u32 hash_words(u64 seed, const void *data, u32 size)
 {
 	const u8 *word;
 
-	for (word = data; size; size -= 8, word += 8) {
-		seed = (seed ^ sfu_le64(word)) * 0x9e3779b97f4a7c15ull;
-		seed ^= seed >> 32;
-	}
+	for (word = data; size; size -= 8, word += 8)
+		seed = mix(seed, sfu_le64(word));
 	return seed;
 }
 
-static bool same_rule(const struct builder *b,
-		      const struct sfu_compact_rule *known,
+static bool same_rule(const struct builder *b, u16 index,
 		      const struct sfu_compact_rule *compact,
 		      const struct sfu_rule *rule)
 {
+	const struct sfu_compact_rule *known = &b->compact_rules[index];
+
 	if (compact->kind != SFU_COMPACT_FULL)
-		return !__builtin_memcmp(known, compact, sizeof(*compact));
+		return b->saved[index] == rule->saved &&
+		       !__builtin_memcmp(known, compact, sizeof(*compact));
 	return known->kind == SFU_COMPACT_FULL &&
 	       sfu_rule_equal(&b->full_rules[known->cfa], rule);
 }
@@ -196,11 +202,10 @@ static u16 intern_rule(struct builder *b, struct sfu_rule *rule)
 	compact = to_compact(b->sframe->arch, rule);
 	bucket = compact.kind == SFU_COMPACT_FULL ?
 			 hash_words(b->seed, rule, sizeof(*rule)) :
-			 hash_words(b->seed, &compact, sizeof(compact));
+			 hash_words(mix(b->seed, rule->saved), &compact,
+				    sizeof(compact));
 	for (; b->hash[bucket & b->hash_mask]; bucket++)
-		if (same_rule(b,
-			      &b->compact_rules[b->hash[bucket & b->hash_mask]],
-			      &compact, rule))
+		if (same_rule(b, b->hash[bucket & b->hash_mask], &compact, rule))
 			return b->hash[bucket & b->hash_mask];
 
 	if (b->nr_compact == b->max_compact)
@@ -210,6 +215,7 @@ static u16 intern_rule(struct builder *b, struct sfu_rule *rule)
 		b->full_rules[b->nr_full++] = *rule;
 	}
 	b->compact_rules[b->nr_compact] = compact;
+	b->saved[b->nr_compact] = rule->saved;
 	b->hash[bucket & b->hash_mask] = b->nr_compact;
 	return b->nr_compact++;
 }
@@ -332,14 +338,15 @@ static void *allocate_scratch(struct builder *b)
 
 	while (buckets < 2 * b->max_compact)
 		buckets *= 2;
-	size = b->max_compact *
-		       (sizeof(*b->full_rules) + sizeof(*b->compact_rules)) +
+	size = b->max_compact * (sizeof(*b->full_rules) + sizeof(*b->saved) +
+				 sizeof(*b->compact_rules)) +
 	       rows * (sizeof(u32) + sizeof(u16)) + buckets * sizeof(u16);
 	scratch = allocate(b, size);
 	if (!scratch)
 		return NULL;
 	next = scratch;
 	b->full_rules = carve(&next, b->max_compact * sizeof(*b->full_rules));
+	b->saved = carve(&next, b->max_compact * sizeof(*b->saved));
 	b->compact_rules =
 		carve(&next, b->max_compact * sizeof(*b->compact_rules));
 	b->positions = carve(&next, rows * sizeof(u32));
@@ -407,13 +414,14 @@ static struct sfu_table *pack(struct builder *b)
 	u64 nr_blocks = ((b->end - b->base) >> SFU_BLOCK_SHIFT) + 1;
 	u64 nr_groups = (nr_blocks + GROUP_BLOCKS - 1) / GROUP_BLOCKS;
 	u64 full_size = b->nr_full * sizeof(*b->full_rules);
+	u64 saved_size = b->nr_compact * sizeof(*b->saved);
 	u64 compact_size = b->nr_compact * sizeof(*b->compact_rules);
 	u64 blocks_size = (nr_blocks + nr_groups) * sizeof(u16);
 	u32 index_bits = 32 - __builtin_clz((b->nr_compact - 1) | 1);
 	u64 row_rules_size = (u64)b->nr_rows * index_bits / 8 + sizeof(u32);
-	u64 bytes = sizeof(struct sfu_table) + full_size + compact_size +
-		    nr_groups * sizeof(u32) + blocks_size + b->nr_rows +
-		    row_rules_size;
+	u64 bytes = sizeof(struct sfu_table) + full_size + saved_size +
+		    compact_size + nr_groups * sizeof(u32) + blocks_size +
+		    b->nr_rows + row_rules_size;
 	struct sfu_table *table = allocate(b, bytes);
 	u8 *next, *row_offsets;
 	u32 *groups, i;
@@ -423,6 +431,7 @@ static struct sfu_table *pack(struct builder *b)
 		return NULL;
 	next = (u8 *)(table + 1);
 	table->full_rules = carve_copy(&next, b->full_rules, full_size);
+	table->saved = carve_copy(&next, b->saved, saved_size);
 	table->compact_rules = carve_copy(&next, b->compact_rules, compact_size);
 	groups = carve(&next, nr_groups * sizeof(u32));
 	blocks = carve(&next, blocks_size);
@@ -496,5 +505,7 @@ void sfu_table_find(const struct sfu_table *table, enum sfu_arch arch,
 	else if (compact->kind == SFU_COMPACT_FULL)
 		*rule = table->full_rules[compact->cfa];
 	else
-		from_compact(arch, compact, rule);
+		from_compact(arch, compact,
+			     table->saved[compact - table->compact_rules],
+			     rule);
 }

@@ -89,7 +89,9 @@ static enum sfu_end find_rule_and_step(struct sfu_walker *w)
 		return SFU_END_ROOT;
 	if (rule.kind == SFU_RULE_SIGRETURN || sfu_at_signal_trampoline(w))
 		return sfu_step_over_signal(w);
-	if (may_guess && sfu_step_by_guess(w)) {
+	if (may_guess)
+		end = sfu_step_by_guess(w, end);
+	if (end == SFU_GO_ON) {
 		trace->nr_guessed += !w->keeps_fp &&
 				     trace->nr_frames < trace->max_frames;
 		return SFU_GO_ON;
@@ -117,6 +119,7 @@ static noinline enum sfu_end slow_step(struct sfu_walker *w)
 		return find_rule_and_step(w);
 	if (!w->pc_exact && !w->sp_inexact && !w->assumed_sp_from)
 		resume.frame = trace->nr_frames;
+	resume.nr_guessed = trace->nr_guessed;
 	end = find_rule_and_step(w);
 	if (!has_missed(trace))
 		return end;
@@ -139,49 +142,89 @@ static __always_inline void start(struct sfu_walker *w, u64 pc)
 	w->code.start = 0;
 	w->code.size = 0;
 	w->assumed_sp_from = 0;
-	w->rbx = SFU_RBX_LIVE;
+	w->link_frame = 0;
+	w->last_unusual = 0;
+	w->nr_switches = 0;
+	w->saved_live = U16_MAX;
+	w->saved_in_slot = 0;
 	w->pc_exact = true;
 	w->interrupted = true;
 	w->guessed = false;
 	w->sp_inexact = false;
-	w->needs_rbx = false;
+	w->needs_saved = false;
+	w->repeated = false;
 	w->trace->nr_frames = 0;
 	w->trace->nr_guessed = 0;
 	w->trace->wants_table = false;
 	w->trace->wants_page = 0;
 }
 
-static enum sfu_end step_to_end(struct sfu_walker *w)
+/* Takes the slow path until the trace has more than @nr_frames, or ends. */
+static enum sfu_end step_past(struct sfu_walker *w, u32 nr_frames)
 {
 	enum sfu_end end;
 
 	do
 		end = slow_step(w);
-	while (end == SFU_GO_ON);
+	while (end == SFU_GO_ON && w->trace->nr_frames <= nr_frames);
 	return end;
 }
 
 /*
- * Only the x86 loader's trampolines need rbx. Walking again on the slow path
- * when one turns up is cheaper than tracking rbx in the fast path.
+ * Few frames need a callee-saved register, so the fast path does not track
+ * those. When one does, the slow path repeats the walk up to that frame. The
+ * next time it goes on to the end, so no frame is visited more than thrice.
  */
-static noinline enum sfu_end walk_for_rbx(struct sfu_walker *w, u64 pc)
+static noinline enum sfu_end walk_for_saved(struct sfu_walker *w, u64 pc)
 {
+	u32 last = w->repeated ? U32_MAX : w->trace->nr_frames - 1;
+	enum sfu_end end;
+
 	start(w, pc);
-	return step_to_end(w);
+	end = step_past(w, last);
+	w->repeated = true;
+	w->needs_saved = false;
+	return end;
+}
+
+/*
+ * A walk that runs off the top of a stack finds whatever lies there. It shows
+ * in the last frames, whose addresses then follow no call.
+ */
+static enum sfu_end drop_stale_frames(struct sfu_walker *w, enum sfu_end end)
+{
+	struct sfu_trace *trace = w->trace;
+
+	while (trace->nr_frames > w->last_unusual + 1 &&
+	       sfu_is_stale(w, trace->frames[trace->nr_frames - 1])) {
+		trace->nr_frames--;
+		end = SFU_END_BAD_ADDRESS;
+	}
+	return end;
 }
 
 /*
  * Frames found from an assumed sp are kept only if the walk then reached the
  * outermost frame or the depth limit.
  */
+static noinline enum sfu_end drop_doubtful_frames(struct sfu_walker *w,
+						  enum sfu_end end)
+{
+	/* Other walks may end at the return address that a fiber's maker forged. */
+	if (end == SFU_END_DEPTH || end == SFU_END_UNREADABLE ||
+	    end == SFU_END_BAD_ADDRESS)
+		end = drop_stale_frames(w, end);
+	if (!w->assumed_sp_from || end == SFU_END_DEPTH)
+		return end;
+	w->trace->nr_frames = sfu_min(w->trace->nr_frames, w->assumed_sp_from);
+	return SFU_END_LOST_REGISTER;
+}
+
 static __always_inline void finish_walk(struct sfu_walker *w, enum sfu_end end)
 {
-	if (unlikely(w->assumed_sp_from) && end > SFU_END_DEPTH) {
-		w->trace->nr_frames = w->assumed_sp_from;
-		end = SFU_END_LOST_REGISTER;
-	}
-	w->trace->end = end;
+	w->trace->end = likely(end == SFU_END_ROOT) ?
+				end :
+				drop_doubtful_frames(w, end);
 }
 
 void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
@@ -195,13 +238,14 @@ void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
 	start(&w, pc);
 	/* This terminates: each iteration stores a frame or ends the walk. */
 	do {
-		if (!w.sp_inexact && sfu_fast_path(&w))
+		if (!w.sp_inexact && sfu_fast_path(&w)) {
 			end = SFU_END_ROOT;
-		else
-			end = slow_step(&w);
+			break;
+		}
+		end = slow_step(&w);
+		if (unlikely(w.needs_saved))
+			end = walk_for_saved(&w, pc);
 	} while (end == SFU_GO_ON);
-	if (unlikely(w.needs_rbx))
-		end = walk_for_rbx(&w, pc);
 	finish_walk(&w, end);
 }
 
@@ -214,8 +258,10 @@ void sfu_walk_resume(struct sfu_env *env, const struct sfu_resume_point *resume,
 	sfu_walker_return(&w, resume->pc, resume->sp);
 	w.fp = resume->fp;
 	w.fp_slot = resume->fp_slot;
-	w.rbx = SFU_RBX_UNKNOWN;
+	sfu_walker_lose_saved(&w);
 	w.guessed = true;
 	trace->nr_frames = sfu_min(resume->frame, trace->max_frames);
-	finish_walk(&w, step_to_end(&w));
+	trace->nr_guessed = resume->nr_guessed;
+	w.last_unusual = trace->nr_frames;
+	finish_walk(&w, step_past(&w, U32_MAX));
 }

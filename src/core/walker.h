@@ -9,32 +9,33 @@
 /* What a step returns if the walk goes on. */
 #define SFU_GO_ON SFU_NR_ENDS
 
-enum sfu_rbx_state {
-	SFU_RBX_LIVE,
-	SFU_RBX_IN_SLOT,
-	SFU_RBX_UNKNOWN,
-	SFU_RBX_IGNORED, /* the fast path has not tracked it */
-};
-
 struct sfu_walker {
 	struct sfu_env *env;
 	struct sfu_trace *trace;
 	u64 pc, sp;
 	/* Most frames never need fp, so it is read from its slot on demand. */
 	u64 fp, fp_slot;
-	u64 rbx_slot;
+	u64 saved_slots[SFU_MAX_SAVED];
+	u64 link; /* x30, in the frame whose index is link_frame */
+	u64 loop_cfa; /* of an earlier switch of stacks; see note_switch() */
 	/* Holds the live registers; if 0, they come from the environment. */
 	u64 signal_frame;
 	struct sfu_code code; /* the range seen last */
-	/* Index of the first frame that was found from an assumed sp, or 0. */
-	u32 assumed_sp_from;
-	u8 rbx;
+	/* These are indexes of frames, or 0 if there is no such frame. */
+	u32 assumed_sp_from; /* the first that was found from an assumed sp */
+	u32 link_frame;
+	u32 first_switch; /* the first that did not lie above its callee */
+	u32 last_unusual; /* the last that need not follow a call */
+	u16 nr_switches;
+	/* A bit for each callee-saved register. With neither set, it is lost. */
+	u16 saved_live, saved_in_slot;
 	bool pc_exact; /* pc is not a return address */
 	bool interrupted; /* all registers are live */
 	bool guessed; /* a frame since the interrupted one had no rule */
 	bool sp_inexact; /* sp is only a lower bound */
 	bool keeps_fp; /* this frame's SFrame promises frame pointers */
-	bool needs_rbx; /* walk again, on the slow path only */
+	bool needs_saved; /* a rule has asked for a lost callee-saved register */
+	bool repeated; /* the walk has started again, to recover one */
 };
 
 static __always_inline bool sfu_walker_read(struct sfu_walker *w, u64 address,
@@ -71,6 +72,12 @@ static inline void sfu_walker_return(struct sfu_walker *w, u64 pc, u64 sp)
 	w->interrupted = false;
 }
 
+static __always_inline void sfu_walker_lose_saved(struct sfu_walker *w)
+{
+	w->saved_live = 0;
+	w->saved_in_slot = 0;
+}
+
 /* These return why the walk would end here if they find no rule. */
 enum sfu_end sfu_find_in_mapped_sframe(struct sfu_walker *w, u64 address,
 				       struct sfu_rule *rule);
@@ -78,10 +85,21 @@ enum sfu_end sfu_find_registered(struct sfu_walker *w,
 				 const struct sfu_registration *registration,
 				 u64 address, struct sfu_rule *rule);
 
+/* A register of the innermost frame, or of the one that a signal interrupted. */
+enum sfu_end sfu_live_register(struct sfu_walker *w, u8 reg, u64 *value);
 enum sfu_end sfu_step_by_rule(struct sfu_walker *w, const struct sfu_rule *rule);
 enum sfu_end sfu_step_over_signal(struct sfu_walker *w);
 
+/* These read the process's code. */
+enum sfu_call { SFU_CALL, SFU_NO_CALL, SFU_CALL_UNREADABLE };
+enum sfu_call sfu_call_before(struct sfu_walker *w, u64 ra, u64 *target);
+bool sfu_is_stale(struct sfu_walker *w, u64 ra);
+bool sfu_returns_to_sigreturn(struct sfu_walker *w, u64 pc);
 bool sfu_at_signal_trampoline(struct sfu_walker *w);
-bool sfu_step_by_guess(struct sfu_walker *w);
+int sfu_depth_outside_record(struct sfu_walker *w, bool *inexact);
+bool sfu_starts_with_record(struct sfu_walker *w, u64 function);
+
+/* Returns @end if it cannot make a guess. */
+enum sfu_end sfu_step_by_guess(struct sfu_walker *w, enum sfu_end end);
 
 #endif /* _SFU_WALKER_H */

@@ -22,22 +22,24 @@ u64 cfi_read(const struct cfi_source *source);
 /* The rest of this header is private to the files of tools/cfi. */
 
 /*
- * The value base + 8 * index + offset, then dereferenced if the location says
- * so, then plus the addend.
+ * The value base + scale * index + offset, then dereferenced if the location
+ * says so, then plus the addend.
  */
 struct cfi_value {
 	/* SFU_BASE_LOST if the value has another form. */
 	struct sfu_location location;
 	s32 addend;
+	struct sfu_pointer pointer; /* if the base is SFU_POINTER */
+	s16 scale; /* 0 if there is no index */
 	u8 index;
-	bool indexed;
 };
 
 struct cfi_state {
 	struct cfi_value cfa;
 	/* As the CFI last set them, even if no rule can express that. */
 	u64 cfa_register, cfa_offset;
-	struct sfu_location ra, fp, sp, rbx;
+	struct sfu_location ra, fp, sp;
+	u64 saved;
 	u8 plt_push_end; /* not 0 if the CFA is the x86 PLT's expression */
 	bool ra_undefined, ra_signed;
 };

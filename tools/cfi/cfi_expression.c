@@ -9,8 +9,10 @@
 /* A term without a base is a constant, or an index and a constant. */
 struct term {
 	u8 base, reg, index;
-	bool indexed, deref;
+	bool deref;
+	u64 scale; /* 0 if there is no index */
 	u64 offset, addend;
+	struct sfu_pointer pointer;
 };
 
 struct machine {
@@ -20,7 +22,7 @@ struct machine {
 
 static bool is_constant(const struct term *term)
 {
-	return term->base == SFU_BASE_SAME && !term->indexed;
+	return term->base == SFU_BASE_SAME && !term->scale;
 }
 
 static bool push(struct machine *machine, struct term term)
@@ -39,6 +41,11 @@ static bool push_constant(struct machine *machine, u64 value)
 static bool push_register(struct machine *machine, enum sfu_arch arch, u64 reg,
 			  struct cursor *code)
 {
+	if (arch == SFU_ARM64 && reg == SFU_ARM64_VG)
+		return push(machine,
+			    (struct term){ .index = reg,
+					   .scale = 1,
+					   .offset = cursor_sleb(code) });
 	return reg < sfu_nr_registers(arch) &&
 	       push(machine, (struct term){ .base = SFU_BASE_REGISTER,
 					    .reg = reg,
@@ -54,23 +61,28 @@ static bool add(struct term *sum, struct term other)
 		other = first;
 	}
 	if (other.base != SFU_BASE_SAME ||
-	    (other.indexed && (sum->indexed || sum->deref)))
+	    (other.scale && (sum->scale || sum->deref)))
 		return false;
-	if (other.indexed) {
-		sum->indexed = true;
+	if (other.scale) {
+		sum->scale = other.scale;
 		sum->index = other.index;
 	}
 	*(sum->deref ? &sum->addend : &sum->offset) += other.offset;
 	return true;
 }
 
-static bool make_index(struct term *term)
+/* A register that is multiplied becomes an index. */
+static bool multiply(struct term *term, u64 factor)
 {
-	if (term->base != SFU_BASE_REGISTER || term->indexed || term->deref)
+	if (term->base == SFU_BASE_REGISTER && !term->scale && !term->deref &&
+	    !term->pointer.loads)
+		*term = (struct term){ .index = term->reg,
+				       .scale = 1,
+				       .offset = term->offset };
+	if (term->base != SFU_BASE_SAME)
 		return false;
-	*term = (struct term){ .indexed = true,
-			       .index = term->reg,
-			       .offset = 8 * term->offset };
+	term->scale *= factor;
+	term->offset *= factor;
 	return true;
 }
 
@@ -84,19 +96,45 @@ static bool combine(struct machine *machine, u8 operation)
 	left = &machine->stack[machine->depth - 1];
 	if (operation == DW_OP_plus)
 		return add(left, right);
+	if (operation == DW_OP_mul && is_constant(left)) {
+		u64 factor = left->offset;
+
+		*left = right;
+		return multiply(left, factor);
+	}
 	if (!is_constant(&right))
 		return false;
 	if (operation == DW_OP_minus)
 		return add(left, (struct term){ .offset = -right.offset });
-	return right.offset == (operation == DW_OP_mul ? 8u : 3u) &&
-	       make_index(left);
+	if (operation == DW_OP_mul)
+		return multiply(left, right.offset);
+	return right.offset < 64 && multiply(left, 1ull << right.offset);
+}
+
+/* Moves a dereference into the term's pointer, to make room for another. */
+static bool extend_pointer(struct term *term)
+{
+	struct sfu_pointer *pointer = &term->pointer;
+
+	if (term->base != SFU_BASE_REGISTER || term->scale ||
+	    pointer->loads == SFU_MAX_LOADS ||
+	    term->offset != (u64)(s16)term->offset)
+		return false;
+	if (!pointer->loads)
+		pointer->reg = term->reg;
+	pointer->offsets[pointer->loads++] = term->offset;
+	term->reg = SFU_POINTER;
+	term->offset = term->addend;
+	term->addend = 0;
+	return true;
 }
 
 static bool dereference(struct machine *machine)
 {
 	struct term *top = machine->stack + machine->depth;
 
-	if (!machine->depth || (--top)->base == SFU_BASE_SAME || top->deref)
+	if (!machine->depth || (--top)->base == SFU_BASE_SAME ||
+	    (top->deref && !extend_pointer(top)))
 		return false;
 	top->deref = true;
 	return true;
@@ -165,13 +203,15 @@ struct cfi_value cfi_evaluate(enum sfu_arch arch, struct cursor expression,
 	top = &machine.stack[machine.depth - 1];
 	if (top->base == SFU_BASE_SAME ||
 	    top->offset != (u64)(s32)top->offset ||
-	    top->addend != (u64)(s32)top->addend)
+	    top->addend != (u64)(s32)top->addend ||
+	    top->scale != (u64)(s16)top->scale)
 		return lost;
 	return (struct cfi_value){
 		.location = { top->offset, top->base, top->reg, top->deref, 0 },
 		.addend = top->addend,
-		.index = top->index,
-		.indexed = top->indexed,
+		.pointer = top->pointer,
+		.scale = top->scale,
+		.index = top->scale ? top->index : 0,
 	};
 }
 

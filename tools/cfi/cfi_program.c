@@ -32,7 +32,7 @@ static struct sfu_location rebase(struct sfu_location location,
 
 	if (location.base != SFU_BASE_CFA)
 		return location;
-	if (cfa->location.deref || cfa->indexed || offset != (s32)offset)
+	if (cfa->location.deref || cfa->scale || offset != (s32)offset)
 		return lost;
 	return (struct sfu_location){ offset, cfa->location.base,
 				      cfa->location.reg, location.deref, 0 };
@@ -42,23 +42,18 @@ static struct sfu_location rebase(struct sfu_location location,
  * Functions like longjmp() have a rule for sp. Our CFA is the caller's sp, so
  * that rule replaces the CFI's own CFA.
  */
-static void use_sp_rule(struct cfi_state *state)
+static void use_sp_rule(enum sfu_arch arch, struct cfi_state *state)
 {
+	u32 i;
+
 	state->ra = rebase(state->ra, &state->cfa);
 	state->fp = rebase(state->fp, &state->cfa);
-	state->rbx = rebase(state->rbx, &state->cfa);
+	for (i = 0; i < sfu_nr_saved(arch); i++)
+		if (sfu_saved_field(state->saved, i) != SFU_SAVED_SAME)
+			state->saved =
+				sfu_saved_with(state->saved, i, SFU_SAVED_LOST);
 	state->cfa = (struct cfi_value){ .location = rebase(state->sp,
 							    &state->cfa) };
-}
-
-static u8 rbx_note(const struct sfu_location *rbx)
-{
-	if (rbx->base == SFU_BASE_SAME)
-		return SFU_RBX_SAME;
-	if (sfu_is_saved(rbx) && rbx->offset < 0 && !(rbx->offset % 8) &&
-	    rbx->offset / -8 < SFU_RBX_LOST)
-		return rbx->offset / -8;
-	return SFU_RBX_LOST;
 }
 
 static bool is_cfa_itself(const struct sfu_location *location)
@@ -74,11 +69,15 @@ static __always_inline void make_rule(const struct cfi_cie *cie,
 	rule->cfa = state->cfa.location;
 	rule->ra = state->ra;
 	rule->fp = is_cfa_itself(&state->fp) ? lost : state->fp;
+	rule->link = same;
 	rule->cfa_addend = state->cfa.addend;
+	rule->pointer = state->cfa.pointer;
+	rule->cfa_scale = state->cfa.scale;
+	rule->depth_at = 0;
 	rule->cfa_index = state->cfa.index;
-	rule->flags = (state->cfa.indexed ? SFU_RULE_INDEXED : 0) |
+	rule->flags = (state->cfa.scale ? SFU_RULE_INDEXED : 0) |
 		      (state->ra_signed ? SFU_RULE_SIGNED_RA : 0);
-	rule->rbx = rbx_note(&state->rbx);
+	rule->saved = state->saved;
 	if (unlikely(rule->ra.base == SFU_BASE_SAME) &&
 	    (cie->arch != SFU_ARM64 || cie->ra_column != SFU_ARM64_LR))
 		rule->ra = cie->ra_column < sfu_nr_registers(cie->arch) ?
@@ -126,7 +125,7 @@ static __always_inline void add_row(struct machine *m, u32 end)
 	    state->sp.base != SFU_BASE_LOST &&
 	    !(is_cfa_itself(&state->sp) && !state->sp.offset)) {
 		rebased = *state;
-		use_sp_rule(&rebased);
+		use_sp_rule(m->cie->arch, &rebased);
 		state = &rebased;
 	}
 	make_rule(m->cie, state, row_list_begin_row(m->list, m->offset));
@@ -159,10 +158,24 @@ static __always_inline struct sfu_location *tracked(const struct cfi_cie *cie,
 		return &state->ra;
 	if (reg == sfu_fp_register(cie->arch))
 		return &state->fp;
-	if (reg == sfu_sp_register(cie->arch))
-		return &state->sp;
-	return cie->arch == SFU_X86_64 && reg == SFU_X86_RBX ? &state->rbx :
-							       NULL;
+	return reg == sfu_sp_register(cie->arch) ? &state->sp : NULL;
+}
+
+static __always_inline void set_saved(struct machine *m, u64 reg,
+				      struct sfu_location location)
+{
+	int index = sfu_saved_index(m->cie->arch, reg);
+	u64 *saved = &m->state.saved;
+
+	if (index < 0)
+		return;
+	if (sfu_is_saved(&location))
+		*saved = sfu_saved_with_slot(*saved, index, location.offset);
+	else if (location.base == SFU_BASE_SAME)
+		*saved = sfu_saved_with(*saved, index, SFU_SAVED_SAME);
+	else
+		*saved = sfu_saved_with(*saved, index, SFU_SAVED_LOST);
+	m->changed = true;
 }
 
 static __always_inline void set_register(struct machine *m, u64 reg,
@@ -170,8 +183,10 @@ static __always_inline void set_register(struct machine *m, u64 reg,
 {
 	struct sfu_location *target = tracked(m->cie, &m->state, reg);
 
-	if (!target)
+	if (!target) {
+		set_saved(m, reg, location);
 		return;
+	}
 	*target = location;
 	if (target == &m->state.ra)
 		m->state.ra_undefined = false;
@@ -195,8 +210,10 @@ static void restore_register(struct machine *m, u64 reg)
 	struct cfi_state initial = m->cie->initial;
 	const struct sfu_location *location = tracked(m->cie, &initial, reg);
 
-	if (location)
-		set_register(m, reg, *location);
+	/* No compiler's CIE saves a callee-saved register. */
+	if (!location)
+		location = initial.saved ? &lost : &same;
+	set_register(m, reg, *location);
 	if (reg == m->cie->ra_column)
 		m->state.ra_undefined = initial.ra_undefined;
 }
@@ -215,7 +232,7 @@ static void set_expression(struct machine *m, bool is_address)
 	struct cursor expression = cursor_take(&m->code, cursor_uleb(&m->code));
 	struct cfi_value value = cfi_evaluate(m->cie->arch, expression, true);
 
-	if (value.addend || value.indexed ||
+	if (value.addend || value.scale || value.pointer.loads ||
 	    value.location.base == SFU_BASE_LOST ||
 	    (is_address && value.location.deref))
 		value.location = lost;

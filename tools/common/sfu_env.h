@@ -27,6 +27,7 @@ struct sfu_env {
 	/* Optional. Whoever changes the ranges must change the key. */
 	struct sfu_rule_cache rule_cache;
 
+	u32 vector_length; /* of SVE, in bytes; 0 if it is not known */
 	void *missed; /* the owner of the first range whose table was pending */
 };
 
@@ -38,6 +39,11 @@ static inline enum sfu_arch sfu_env_arch(const struct sfu_env *env)
 static inline u64 sfu_env_register(const struct sfu_env *env, u8 reg)
 {
 	return env->registers[reg];
+}
+
+static inline u32 sfu_env_vector_length(const struct sfu_env *env)
+{
+	return env->vector_length;
 }
 
 static inline u64 sfu_env_strip(const struct sfu_env *env, u64 address)

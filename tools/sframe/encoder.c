@@ -10,8 +10,8 @@
 
 #include "encoder.h"
 
-#define MAX_WORDS 8
-#define MAX_ROW_SIZE (4 + 1 + 4 * MAX_WORDS)
+#define MAX_ROW_SIZE (4 + 1 + 4 * SFRAME_MAX_WORDS)
+#define MAX_NOTE_SIZE 2
 #define ENTRIES_PER_WRITE 1024
 /*
  * The data offset of a function that strict mode leaves out. Its entry stays
@@ -20,7 +20,7 @@
 #define LEFT_OUT U32_MAX
 
 struct words {
-	u32 values[MAX_WORDS];
+	u32 values[SFRAME_MAX_WORDS];
 	u32 count;
 	u32 bits; /* the OR of all values, to choose their width */
 };
@@ -79,8 +79,7 @@ static __always_inline u8 type_needed(enum sfu_arch arch,
 
 	if (rule->kind != SFU_RULE_FRAME)
 		return SFRAME_TYPE_DEFAULT;
-	if (rule->cfa_addend || rule->fp.base == SFU_BASE_LOST ||
-	    rule->flags & (SFU_RULE_CLONE | SFU_RULE_INDEXED))
+	if (sfu_rule_is_extended(rule))
 		return SFU_EXT_TYPE;
 	if (!sfu_is_register(&rule->cfa, sfu_sp_register(arch)) &&
 	    !sfu_is_register(&rule->cfa, sfu_fp_register(arch)))
@@ -104,22 +103,59 @@ static void add_location(struct words *words,
 	add_signed(words, location->offset);
 }
 
+static u32 options_of(const struct sfu_rule *rule)
+{
+	u32 options = rule->cfa_index << SFU_EXT_INDEX_SHIFT;
+
+	if (rule->flags & SFU_RULE_CLONE)
+		options |= SFU_EXT_CLONE;
+	if (rule->fp.base == SFU_BASE_LOST)
+		options |= SFU_EXT_FP_LOST;
+	if (rule->flags & SFU_RULE_INDEXED)
+		options |= SFU_EXT_INDEXED;
+	if (options & SFU_EXT_INDEXED &&
+	    rule->cfa_scale != SFU_EXT_DEFAULT_SCALE)
+		options |= SFU_EXT_SCALE;
+	if (rule->flags & SFU_RULE_DEPTH)
+		options |= SFU_EXT_DEPTH;
+	if (rule->pointer.loads)
+		options |= SFU_EXT_POINTER;
+	if (rule->link.base != SFU_BASE_SAME)
+		options |= SFU_EXT_LINK;
+	if (rule->flags & SFU_RULE_DETACHES)
+		options |= SFU_EXT_DETACHES;
+	return options;
+}
+
+static void add_extended_words(const struct sfu_rule *rule, struct words *words)
+{
+	const struct sfu_pointer *pointer = &rule->pointer;
+	u32 i, options = options_of(rule);
+
+	add_unsigned(words, options);
+	add_signed(words, rule->cfa_addend);
+	if (options & SFU_EXT_SCALE)
+		add_signed(words, rule->cfa_scale);
+	if (options & SFU_EXT_DEPTH)
+		add_signed(words, rule->depth_at);
+	if (options & SFU_EXT_POINTER)
+		add_unsigned(words,
+			     pointer->reg | pointer->loads
+						    << SFU_EXT_LOADS_SHIFT);
+	for (i = 0; i < pointer->loads; i++)
+		add_signed(words, pointer->offsets[i]);
+	if (options & SFU_EXT_LINK)
+		add_location(words, &rule->link);
+}
+
 static void add_flex_words(enum sfu_arch arch, const struct sfu_rule *rule,
 			   u8 type, struct words *words)
 {
-	bool fp_lost = rule->fp.base == SFU_BASE_LOST;
-	bool has_fp = rule->fp.base != SFU_BASE_SAME && !fp_lost;
+	bool has_fp = rule->fp.base != SFU_BASE_SAME &&
+		      rule->fp.base != SFU_BASE_LOST;
 
-	if (type == SFU_EXT_TYPE) {
-		add_unsigned(words,
-			     (rule->flags & SFU_RULE_CLONE ? SFU_EXT_CLONE : 0) |
-				     (rule->flags & SFU_RULE_INDEXED ?
-					      SFU_EXT_INDEXED :
-					      0) |
-				     (fp_lost ? SFU_EXT_FP_LOST : 0) |
-				     rule->cfa_index << SFU_EXT_INDEX_SHIFT);
-		add_signed(words, rule->cfa_addend);
-	}
+	if (type == SFU_EXT_TYPE)
+		add_extended_words(rule, words);
 	add_location(words, &rule->cfa);
 	if (!has_default_ra(arch, rule))
 		add_location(words, &rule->ra);
@@ -159,11 +195,52 @@ static __always_inline u8 *put_rule(u8 *to, enum sfu_arch arch,
 	return to;
 }
 
-static bool differs_beyond_rbx(const struct sfu_row *row)
+/* Which parts of @saved are not zero, as sfu_saved_bits() takes them. */
+static __always_inline u32 note_of(u64 saved)
+{
+	u32 bit, note = !!(saved & SFU_SAVED_BASE_MASK);
+
+	for (saved >>= SFU_SAVED_BASE_BITS, bit = 2; saved;
+	     saved >>= SFU_SAVED_FIELD_BITS, bit *= 2)
+		note |= saved & SFU_SAVED_LOST ? bit : 0;
+	return note;
+}
+
+/* Sets the top bit of each part of @saved that is not zero, and no other. */
+static __always_inline u64 parts_in_use(u64 saved)
+{
+	const u64 tops = 0x8421084210842000ull;
+
+	return (((saved & ~tops) + ~tops) | saved) & tops;
+}
+
+/* A descriptor has one layout, so each register can have only one place. */
+static __always_inline bool fits_layout(u64 layout, u64 saved)
+{
+	return !(parts_in_use(layout) & parts_in_use(saved) &
+		 parts_in_use(layout ^ saved));
+}
+
+static u8 *put_notes(u8 *to, enum sfu_arch arch, u64 layout,
+		     const struct sfu_row *rows, size_t count)
+{
+	u32 note = 0;
+	size_t i;
+
+	to = put(to, layout, SFU_EXT_LAYOUT_SIZE(arch));
+	for (i = 0; i < count; i++) {
+		if (!i || rows[i].rule.saved != rows[i - 1].rule.saved)
+			note = note_of(rows[i].rule.saved);
+		to = put(to, note, SFU_EXT_NOTE_SIZE(arch));
+	}
+	return to;
+}
+
+static bool differs_beyond_saved(const struct sfu_row *row)
 {
 	struct sfu_rule rule = row->rule;
 
-	rule.rbx = row[-1].rule.rbx;
+	rule.saved = row[-1].rule.saved;
 	return !sfu_rule_equal(&rule, &row[-1].rule);
 }
 
@@ -183,12 +260,13 @@ static void add_piece(struct encoder *encoder, const struct row_list *list,
 	u32 width = width_code(
 		sfu_max(entry.size - 1, rows[count - 1].start - rows->start));
 	bool sigreturn = rows->rule.kind == SFU_RULE_SIGRETURN;
-	u8 type = SFRAME_TYPE_DEFAULT, notes = 0, *attributes, *to;
+	u8 type = SFRAME_TYPE_DEFAULT, *attributes, *to;
+	u64 layout = 0;
 	size_t i, written = 0;
 
 	for (i = 0; i < count; i++) {
 		type = sfu_max(type, type_needed(encoder->arch, &rows[i].rule));
-		notes |= encoder->strict ? 0 : rows[i].rule.rbx;
+		layout |= encoder->strict ? 0 : rows[i].rule.saved;
 	}
 	if (is_taken(encoder, entry.start, entry.size) ||
 	    encoder->data.count > SFU_MAX_SFRAME_SIZE)
@@ -200,13 +278,15 @@ static void add_piece(struct encoder *encoder, const struct row_list *list,
 	}
 
 	vector_reserve(&encoder->data,
-		       SFRAME_V3_ATTRIBUTES_SIZE + count * (MAX_ROW_SIZE + 1));
+		       sizeof(layout) + SFRAME_V3_ATTRIBUTES_SIZE +
+			       count * (MAX_ROW_SIZE + MAX_NOTE_SIZE));
 	attributes = encoder->data.items + encoder->data.count;
-	for (i = 0; notes && i < count; i++)
-		*attributes++ = rows[i].rule.rbx;
+	if (layout)
+		attributes = put_notes(attributes, encoder->arch, layout, rows,
+				       count);
 	to = attributes + SFRAME_V3_ATTRIBUTES_SIZE;
 	for (i = 0; i < count && !sigreturn; i++) {
-		if (encoder->strict && i && !differs_beyond_rbx(&rows[i]))
+		if (encoder->strict && i && !differs_beyond_saved(&rows[i]))
 			continue;
 		to = put_coded(to, rows[i].start - rows->start, width);
 		to = put_rule(to, encoder->arch, &rows[i].rule, type);
@@ -216,7 +296,7 @@ static void add_piece(struct encoder *encoder, const struct row_list *list,
 	attributes[2] = width | (list->repeat ? SFRAME_INFO_REPEATS : 0) |
 			(list->key_b ? SFRAME_INFO_KEY_B : 0) |
 			(list->signal || sigreturn ? SFRAME_INFO_SIGNAL : 0);
-	attributes[3] = type | (notes ? SFU_EXT_INFO2_NOTES : 0);
+	attributes[3] = type | (layout ? SFU_EXT_INFO2_NOTES : 0);
 	attributes[4] = list->repeat;
 
 	entry.data = attributes - encoder->data.items;
@@ -236,11 +316,15 @@ void encoder_add(struct encoder *encoder, const struct row_list *list)
 	size_t first, last, count = list->rows.count;
 
 	for (first = 0; first < count; first = last + 1) {
+		u64 layout = rows[first].rule.saved;
+
 		last = first;
 		while (!stands_alone(&rows[first]) && last + 1 < count &&
 		       !stands_alone(&rows[last + 1]) &&
-		       last + 1 - first < U16_MAX)
-			last++;
+		       last + 1 - first < U16_MAX &&
+		       (encoder->strict ||
+			fits_layout(layout, rows[last + 1].rule.saved)))
+			layout |= rows[++last].rule.saved;
 		/* Repeating rows cannot be split over several descriptors. */
 		if (list->repeat && (rows->start || last + 1 < count))
 			return;

@@ -11,11 +11,14 @@
 #define SFU_COUNTERS(counter)			\
 	counter(frames)				\
 	counter(frames_guessed)			\
+	counter(walks_guessed)			\
+	counter(whole_guessed)			\
 	counter(cut_outside_files)		\
 	counter(backtraces)			\
 	counter(samples_held)			\
 	counter(held_completed)			\
 	counter(held_whole)			\
+	counter(held_whole_guessed)		\
 	counter(held_expired)			\
 	counter(held_flushed)			\
 	counter(held_no_slot)			\
@@ -49,8 +52,12 @@ static __always_inline void sfu_count_walk(const struct sfu_trace *trace)
 {
 	sfu_count(ends[trace->end]);
 	this_cpu_add(sfu_counters.frames, trace->nr_frames);
-	if (trace->nr_guessed)
-		this_cpu_add(sfu_counters.frames_guessed, trace->nr_guessed);
+	if (likely(!trace->nr_guessed))
+		return;
+	this_cpu_add(sfu_counters.frames_guessed, trace->nr_guessed);
+	sfu_count(walks_guessed);
+	if (trace->end == SFU_END_ROOT)
+		sfu_count(whole_guessed);
 }
 
 /* Any context. Adds the counters of every CPU to @total. */

@@ -141,6 +141,8 @@ static void write_result(void *argument)
 		sfu_count(held_completed);
 		if (trace->end == SFU_END_ROOT)
 			sfu_count(held_whole);
+		if (trace->end == SFU_END_ROOT && trace->nr_guessed)
+			sfu_count(held_whole_guessed);
 	} else {
 		write_unchanged(sample);
 		sfu_count(held_flushed);

@@ -60,6 +60,11 @@ static __always_inline u64 sfu_env_register(const struct sfu_env *env, u8 reg)
 	return sfu_regs_get(env->regs, reg);
 }
 
+static inline u32 sfu_env_vector_length(const struct sfu_env *env)
+{
+	return sfu_vector_length();
+}
+
 static __always_inline u64 sfu_env_strip(const struct sfu_env *env, u64 address)
 {
 	return sfu_strip_signature(address, env->address_mask);

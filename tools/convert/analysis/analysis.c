@@ -131,9 +131,11 @@ static bool make_rule(enum sfu_arch arch, const struct frame_state *state,
 			    sfu_in_register(sfu_fp_register(arch), state->fp);
 	rule->ra = slot_location(state->slots[SLOT_RA]);
 	rule->fp = slot_location(state->slots[SLOT_FP]);
-	rule->rbx = rbx >= 0 && !(rbx % 8) && rbx / 8 < SFU_RBX_LOST ?
-			    rbx / 8 :
-			    SFU_RBX_LOST;
+	rule->saved = sfu_saved_all_lost(arch);
+	if (arch == SFU_X86_64 && rbx > 0)
+		rule->saved = sfu_saved_with_slot(rule->saved, 0, -rbx);
+	else if (arch == SFU_X86_64 && rbx == SLOT_UNSAVED)
+		rule->saved = sfu_saved_with(rule->saved, 0, SFU_SAVED_SAME);
 	return rule->cfa.offset >= sfu_call_push(arch) &&
 	       rule->ra.base != SFU_BASE_LOST;
 }

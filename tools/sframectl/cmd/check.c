@@ -70,7 +70,7 @@ static void add_rule(struct json_object *item, const char *key,
 		     enum sfu_arch arch, const struct sfu_rule *rule)
 {
 	struct json_object *parts = json_object_new_object();
-	char text[256] = "";
+	char text[512] = "";
 	size_t length = 0;
 
 	report_rule(parts, arch, rule);
@@ -103,8 +103,8 @@ static struct pair rules_at(const struct checker *checker, u64 address)
 	if (checker->own)
 		sfu_table_find(checker->own, checker->image->arch, offset,
 			       &pair.own);
-	pair.cfi.rbx = SFU_RBX_SAME;
-	pair.own.rbx = SFU_RBX_SAME;
+	pair.cfi.saved = 0;
+	pair.own.saved = 0;
 	return pair;
 }
 

@@ -26,6 +26,21 @@ static void add_features(struct json_object *report,
 				    "not in this kernel");
 }
 
+static void add_shares(struct json_object *report, const struct state *state)
+{
+	u64 walks = state_counter(state, "walks");
+	u64 whole = state_counter(state, "end_root") +
+		    state_counter(state, "held_whole");
+	u64 guessed = state_counter(state, "whole_guessed") +
+		      state_counter(state, "held_whole_guessed");
+
+	/* The module goes on counting while it reads its counters. */
+	guessed = sfu_min(guessed, whole);
+	report_percent(report, "whole_percent", whole, walks);
+	report_percent(report, "whole_exact_percent", whole - guessed, walks);
+	report_percent(report, "whole_guessed_percent", guessed, walks);
+}
+
 static void add_memory(struct json_object *report, const struct state *state)
 {
 	struct json_object *section = report_section(report, "memory");
@@ -61,10 +76,7 @@ static void print_status(const struct state *state, size_t nr_cut, bool json)
 	report_number(report, "abi_version", status->abi_version);
 	report_flag(report, "tracking", status->flags & SFU_STATUS_TRACKING);
 	report_flag(report, "daemon", status->flags & SFU_STATUS_DAEMON);
-	report_percent(report, "whole_percent",
-		       state_counter(state, "end_root") +
-			       state_counter(state, "held_whole"),
-		       state_counter(state, "walks"));
+	add_shares(report, state);
 	add_features(report, status);
 	add_memory(report, state);
 	list = report_list(report, "cut_in");

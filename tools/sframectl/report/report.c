@@ -66,66 +66,112 @@ static void print_register(FILE *to, enum sfu_arch arch, u8 reg)
 		fputs("sp", to);
 	else if (reg == sfu_fp_register(arch))
 		fputs("fp", to);
+	else if (reg == SFU_ARM64_VG)
+		fputs("vg", to);
 	else if (arch == SFU_X86_64 && reg < ARRAY_SIZE(x86))
 		fputs(x86[reg], to);
 	else
 		fprintf(to, "%c%u", arch == SFU_X86_64 ? 'r' : 'x', reg);
 }
 
-/* If @location is a rule's CFA, @cfa_of is that rule. Otherwise it is NULL. */
-static void add_location(struct json_object *report, const char *key,
-			 enum sfu_arch arch,
-			 const struct sfu_location *location,
-			 const struct sfu_rule *cfa_of)
+static void print_pointer(FILE *to, enum sfu_arch arch,
+			  const struct sfu_pointer *pointer)
 {
-	char text[64];
-	FILE *to;
+	u32 i;
+
+	for (i = 0; i < pointer->loads; i++)
+		fputc('[', to);
+	print_register(to, arch, pointer->reg);
+	for (i = 0; i < pointer->loads; i++)
+		fprintf(to, "%+d]", pointer->offsets[i]);
+}
+
+/* @location is one of @rule's own. */
+static void print_location(FILE *to, enum sfu_arch arch,
+			   const struct sfu_rule *rule,
+			   const struct sfu_location *location)
+{
+	bool is_cfa = location == &rule->cfa;
 
 	if (location->base == SFU_BASE_SAME || location->base == SFU_BASE_LOST) {
-		report_text(report, key,
-			    location->base == SFU_BASE_SAME ? "same" : "lost");
+		fputs(location->base == SFU_BASE_SAME ? "same" : "lost", to);
 		return;
 	}
-	to = fmemopen(text, sizeof(text), "w");
 	fputs(location->deref ? "[" : "", to);
 	if (location->base == SFU_BASE_CFA)
 		fputs("cfa", to);
+	else if (location->reg == SFU_POINTER)
+		print_pointer(to, arch, &rule->pointer);
 	else
 		print_register(to, arch, location->reg);
 	fprintf(to, "%+d", location->offset);
-	if (cfa_of && cfa_of->flags & SFU_RULE_INDEXED) {
-		fputs("+8*", to);
-		print_register(to, arch, cfa_of->cfa_index);
+	if (is_cfa && rule->flags & SFU_RULE_INDEXED) {
+		fprintf(to, "%+d*", rule->cfa_scale);
+		print_register(to, arch, rule->cfa_index);
 	}
 	fputs(location->deref ? "]" : "", to);
-	if (cfa_of && cfa_of->cfa_addend)
-		fprintf(to, "%+d", cfa_of->cfa_addend);
+	if (is_cfa && rule->cfa_addend)
+		fprintf(to, "%+d", rule->cfa_addend);
+	if (is_cfa && rule->flags & SFU_RULE_DEPTH)
+		fprintf(to, "-[sp+%d]", rule->depth_at);
+}
+
+static void add_location(struct json_object *report, const char *key,
+			 enum sfu_arch arch, const struct sfu_rule *rule,
+			 const struct sfu_location *location)
+{
+	char text[96];
+	FILE *to = fmemopen(text, sizeof(text), "w");
+
+	print_location(to, arch, rule, location);
 	fclose(to);
 	report_text(report, key, text);
+}
+
+/* Each note starts with a space. */
+static void print_notes(FILE *to, enum sfu_arch arch,
+			const struct sfu_rule *rule)
+{
+	static const char *const kinds[] = { " none", "", " outermost",
+					     " sigreturn" };
+	u32 i, field;
+
+	fprintf(to, "%s%s%s%s%s", kinds[rule->kind],
+		rule->flags & SFU_RULE_SIGNED_RA ? " signed" : "",
+		rule->flags & SFU_RULE_INTERRUPTED ? " signal" : "",
+		rule->flags & SFU_RULE_CLONE ? " clone" : "",
+		rule->flags & SFU_RULE_DETACHES ? " detaches" : "");
+	if (rule->link.base != SFU_BASE_SAME) {
+		fputs(" x30=", to);
+		print_location(to, arch, rule, &rule->link);
+	}
+	for (i = 0; i < sfu_nr_saved(arch); i++) {
+		field = sfu_saved_field(rule->saved, i);
+		if (field == SFU_SAVED_SAME || field == SFU_SAVED_LOST)
+			continue;
+		fputc(' ', to);
+		print_register(to, arch, sfu_saved_register(arch, i));
+		fprintf(to, "=[cfa%d]", sfu_saved_offset(rule->saved, i));
+	}
 }
 
 void report_rule(struct json_object *report, enum sfu_arch arch,
 		 const struct sfu_rule *rule)
 {
-	static const char *const kinds[] = { "none", "", "outermost",
-					     "sigreturn" };
-	char notes[80], rbx[32] = "";
+	char notes[320] = "";
+	FILE *to = fmemopen(notes, sizeof(notes), "w");
 
 	if (rule->kind == SFU_RULE_FRAME) {
-		add_location(report, "cfa", arch, &rule->cfa, rule);
-		add_location(report, "ra", arch, &rule->ra, NULL);
-		add_location(report, "fp", arch, &rule->fp, NULL);
+		add_location(report, "cfa", arch, rule, &rule->cfa);
+		add_location(report, "ra", arch, rule, &rule->ra);
+		add_location(report, "fp", arch, rule, &rule->fp);
 	} else {
 		add(report, "cfa", NULL);
 		add(report, "ra", NULL);
 		add(report, "fp", NULL);
 	}
-	if (rule->rbx != SFU_RBX_SAME && rule->rbx != SFU_RBX_LOST)
-		snprintf(rbx, sizeof(rbx), " rbx=[cfa-%d]", 8 * rule->rbx);
-	snprintf(notes, sizeof(notes), "%s%s%s%s%s", kinds[rule->kind],
-		 rule->flags & SFU_RULE_SIGNED_RA ? " signed" : "",
-		 rule->flags & SFU_RULE_INTERRUPTED ? " signal" : "",
-		 rule->flags & SFU_RULE_CLONE ? " clone" : "", rbx);
+	print_notes(to, arch, rule);
+	fclose(to);
 	report_text(report, "notes", notes + (notes[0] == ' '));
 }
 
