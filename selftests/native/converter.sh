@@ -47,11 +47,20 @@ readelf_reads() {
 }
 
 strict_is_pure() {
+	local corrected different missing
+
+	# Any table differs from OpenSSL's CFI where that is wrong.
+	sframectl convert "$(stock x86_64 libcrypto)" -o table >/dev/null
+	read -r _ corrected _ < <(compare_libdw "$(stock x86_64 libcrypto)" table)
 	sframectl convert --json --strict "$(stock x86_64 libcrypto)" -o table >summary
 	expect "$(jq .left_out summary)" -ge 30
 	expect "$(sframectl dump table | grep -cE 'extended|rbx=')" = 0
 	expect "$(sframectl dump table | grep ^extension)" "~" " 0\$"
-	expect "$(compare_libdw "$(stock x86_64 libcrypto)" table)" "~" "^[0-9]+ 0 [1-9]"
+	read -r _ different missing < <(compare_libdw "$(stock x86_64 libcrypto)" table)
+	expect "$different" -le "$corrected"
+	expect "$missing" -ge 1
+	sframectl convert --strict "$(stock x86_64 libstdc++)" -o table >/dev/null
+	expect "$(compare_libdw "$(stock x86_64 libstdc++)" table)" "~" "^[0-9]+ 0 0\$"
 }
 
 # Rules derived from the C library's instructions alone are compared with its CFI.
@@ -82,6 +91,29 @@ from_debug_frame() {
 	done
 }
 
+# The table of assembly with missing and wrong CFI, beside the CFI it should have.
+as_right_cfi() {
+	local file=/src/build/arm64/install/programs/assembly/$1
+
+	sframectl convert "$file" -o table >/dev/null
+	# The one difference is the fix-up of the first instruction of _start.
+	expect "$(compare_libdw "$file-right" table)" "~" "^[0-9]{3} 1 0\$"
+}
+
+runtime_code_has_no_rules() {
+	local file=/src/build/$1/install/programs/assembly/small start end address
+
+	start=0x$(nm "$file" | awk '$3 == "runtime_code" { print $1 }')
+	end=0x$(nm "$file" | awk '$3 == "runtime_code_end" { print $1 }')
+	expect $((end - start)) -ge 256
+	sframectl convert "$file" -o table >/dev/null
+	sframectl dump --json table | jq -r '.functions[].start' >starts
+	expect "$(wc -l <starts)" -ge 20
+	while read -r address; do
+		expect $((address >= start && address < end)) = 0
+	done <starts
+}
+
 for arch in x86_64 arm64; do
 	for name in libc ld.so libstdc++ libcrypto python3; do
 		check "$arch $name agrees with libdw" agrees_with_libdw $arch $name
@@ -91,8 +123,16 @@ for arch in x86_64 arm64; do
 	check "readelf reads $arch libcrypto, strict" readelf_reads $arch libcrypto --strict
 	check "$arch code analysis" code_analysis $arch libc
 	check "$arch .debug_frame" from_debug_frame $arch
+	check "$arch code of a runtime gets no rules" runtime_code_has_no_rules $arch
+	for name in libstdc++ libsqlite3; do
+		check "$arch $name keeps the compiler's CFI" mends $arch $name 0
+	done
 done
-check "x86_64 libc needs no mending" mends x86_64 libc 0
+for size in small medium; do
+	check "arm64 assembly in a $size file gets the right rules" as_right_cfi $size
+done
+# Two of its multiplication loops, in assembly, push registers under an empty FDE.
+check "x86_64 libc has only its assembly mended" mends x86_64 libc '([1-9]|1[0-9])'
 check "arm64 ld.so has its resolver mended" mends arm64 ld.so '[1-9][0-9]'
 check "--strict leaves out what V3 cannot state" strict_is_pure
 check "3 million rows" huge x86_64

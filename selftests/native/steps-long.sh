@@ -16,7 +16,7 @@ check "Rust" long "$programs/rust" 600
 check "python3" long -n 2000000 python3 -S -c pass
 check "openssl" long -n 500000 openssl dgst -sha256 /dev/null
 export MARKS=1
-check "OpenSSL's assembly" long -c -m "$programs/crypto"
+check "OpenSSL's assembly" long -m "$programs/crypto"
 export OPENSSL_ia32cap='~0x200000200000000:0'
-check "OpenSSL's assembly, without AES-NI and AVX2" long -c -m "$programs/crypto"
+check "OpenSSL's assembly, without AES-NI and AVX2" long -m "$programs/crypto"
 finish

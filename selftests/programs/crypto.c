@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Goes through OpenSSL's hand-written assembly, whose CFI is the oddest there is. */
+/*
+ * Goes through OpenSSL's hand-written assembly, whose CFI is the oddest there is.
+ * Given the names of ciphers and digests, it steps through little but those.
+ */
 #include <stddef.h>
 
 #include "marks.h"
@@ -8,6 +11,9 @@
 void *EVP_MD_fetch(void *context, const char *name, const char *properties);
 int EVP_Digest(const void *data, size_t size, void *out, unsigned int *out_size,
 	       const void *type, void *engine);
+void *EVP_MD_CTX_new(void);
+int EVP_DigestInit(void *context, const void *type);
+int EVP_DigestUpdate(void *context, const void *data, size_t size);
 void *EVP_CIPHER_fetch(void *context, const char *name, const char *properties);
 void *EVP_CIPHER_CTX_new(void);
 int EVP_CipherInit(void *context, const void *type, const void *key,
@@ -55,12 +61,46 @@ static KEEP int work(void)
 	return fine;
 }
 
-int main(void)
+/* Long enough for the widest loops, and not a whole number of their rounds. */
+#define BRIEF_SIZE 592
+
+static KEEP int run_cipher(void *context, int encrypt)
 {
-	int i, fine;
+	int size;
+
+	return EVP_CipherInit(context, NULL, in, in + 64, encrypt) &&
+	       EVP_CipherUpdate(context, out, &size, in, BRIEF_SIZE);
+}
+
+/* Inlined, since a mark must be in main(). */
+static inline __attribute__((always_inline)) int run_briefly(const char *name)
+{
+	void *cipher = EVP_CIPHER_fetch(NULL, name, NULL);
+	void *context = cipher ? EVP_CIPHER_CTX_new() : EVP_MD_CTX_new();
+	int fine = 1, encrypt;
+
+	if (!cipher) {
+		if (!EVP_DigestInit(context, EVP_MD_fetch(NULL, name, NULL)))
+			return 0;
+		STEPPED(fine = EVP_DigestUpdate(context, in, 200));
+	}
+	for (encrypt = 0; cipher && encrypt < 2; encrypt++) {
+		fine &= EVP_CipherInit(context, cipher, NULL, NULL, encrypt);
+		STEPPED(fine &= run_cipher(context, encrypt));
+	}
+	return fine;
+}
+
+int main(int argc, char **argv)
+{
+	int i, fine = 1;
 
 	for (i = 0; i < (int)sizeof(in); i++)
 		in[i] = i * 37;
+	for (i = 1; i < argc; i++)
+		fine &= run_briefly(argv[i]);
+	if (argc > 1)
+		return !fine;
 	for (i = 0; i < NR_DIGESTS; i++)
 		digests[i] = EVP_MD_fetch(NULL, digest_names[i], NULL);
 	for (i = 0; i < NR_CIPHERS; i++)

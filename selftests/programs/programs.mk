@@ -53,6 +53,17 @@ $(call frames,frames-key-a,$(CC) -mbranch-protection=pac-ret+leaf)
 $(call frames,frames-key-b,$(CC) -mbranch-protection=pac-ret+leaf+b-key)
 endif
 
+# The size of a file decides which of its functions are checked against their code.
+assembly = $(call fixture,assembly/$(1),$(from)/assembly.c $(from)/assembly_$(ARCH).S,\
+	$(CC) $(flags) $(2) -o $$@ $(from)/assembly.c $(from)/assembly_$(ARCH).S)
+$(call assembly,small,-DFILLER=16)
+$(call assembly,medium,-DFILLER=200000)
+$(call assembly,large,-DFILLER=9000000)
+ifeq ($(ARCH),arm64)
+$(call assembly,small-right,-DFILLER=16 -DRIGHT_CFI)
+$(call assembly,medium-right,-DFILLER=200000 -DRIGHT_CFI)
+endif
+
 $(call fixture,throw,$(from)/throw.cc,$(CROSS_COMPILE)g++ $(flags) -o $$@ $$<)
 $(call fixture,rust,$(from)/rust.rs,rustc -O -C strip=debuginfo \
 	--target $(subst -linux,-unknown-linux,$(triple)) -C linker=$(CC) -o $$@ $$<)

@@ -5,6 +5,9 @@
 #include "cfi/cfi.h"
 #include "convert.h"
 #include "convert/analysis/entries.h"
+#include "convert/analysis/runtime_code.h"
+#include "convert/analysis/suspect.h"
+#include "convert/analysis/verify.h"
 #include "fixup.h"
 #include "locate.h"
 #include "stubs.h"
@@ -14,7 +17,11 @@ struct converter {
 	struct conversion *conversion;
 	struct encoder *encoder;
 	VECTOR(struct sfu_segment) code;
+	/* Code for which a rule must not be inferred. */
+	VECTOR(struct sfu_segment) no_inference;
 	struct analysis *analysis;
+	struct suspect_finder suspects;
+	struct verifier *verifier;
 	bool is_go;
 	bool reading_go; /* the CFI being read is the Go linker's */
 	/* The last function, kept for fix_up_pair() until the next is read. */
@@ -35,6 +42,21 @@ static void flush(struct converter *c)
 	c->previous.rows.count = 0;
 }
 
+/* The middle of a function is no place to guess that another begins. */
+static void note_holes(struct converter *c, const struct row_list *list)
+{
+	const struct sfu_row *rows = list->rows.items;
+	size_t i;
+
+	for (i = 1; i < list->rows.count; i++)
+		if (rows[i].rule.kind == SFU_RULE_NONE)
+			vector_add(&c->no_inference,
+				   (struct sfu_segment){
+					   list->start + rows[i].start, 0,
+					   row_list_row_end(list, i) -
+						   rows[i].start });
+}
+
 static void take_cfi(void *context, struct row_list *list)
 {
 	struct converter *c = context;
@@ -46,6 +68,9 @@ static void take_cfi(void *context, struct row_list *list)
 		fix_up_go_function(c->image, list);
 	} else if (!c->conversion->as_written) {
 		fix_up_function(c->image, list);
+		if (is_suspect(&c->suspects, list))
+			verify_function(c->verifier, list);
+		note_holes(c, list);
 		if (c->previous.rows.count)
 			fix_up_pair(c->image, &c->previous, list);
 	}
@@ -69,7 +94,9 @@ static void read_cfi(struct converter *c, bool is_debug_frame)
 	source.bytes = section.bytes;
 	source.address = section.address;
 	c->reading_go = c->is_go && is_debug_frame;
+	c->verifier = verifier_create(c->image);
 	c->conversion->invalid_entries += cfi_read(&source);
+	verifier_destroy(c->verifier);
 	flush(c);
 	free(section.bytes.data);
 }
@@ -148,7 +175,12 @@ static void search_gaps(struct converter *c,
 
 static void search_for_stubs(struct converter *c, u64 start, u64 end)
 {
-	stubs_search(c->image, c->encoder, start, end);
+	/* Parts of a runtime's code look like stubs, but run inside a frame. */
+	if (is_runtime_code(c->image, start, end))
+		vector_add(&c->no_inference,
+			   (struct sfu_segment){ start, 0, end - start });
+	else
+		stubs_search(c->image, c->encoder, start, end);
 }
 
 static void search_for_functions(struct converter *c, u64 start, u64 end)
@@ -159,7 +191,12 @@ static void search_for_functions(struct converter *c, u64 start, u64 end)
 /* Go code is mostly unwound by frame pointer; see fix_up_go_function(). */
 static void analyse_code(struct converter *c)
 {
+	const struct sfu_segment *range;
+
 	c->analysis = analysis_create(c->image, c->encoder);
+	vector_for_each(range, &c->no_inference)
+		analysis_exclude(c->analysis, range->address,
+				 range->address + range->size);
 	entries_find(c->image, !c->is_go, c->analysis);
 	if (!c->is_go)
 		search_gaps(c, search_for_functions);
@@ -249,12 +286,14 @@ bool convert(struct image *image, struct conversion *conversion,
 	if (!convert_has_code(image, message))
 		return false;
 	list_code(&c);
+	c.suspects = (struct suspect_finder){ image, conversion->code_bytes };
 	c.is_go = image_find_section(image, ".go.buildinfo", &header);
 	for (i = 0; i < nr_sources; i++)
 		read_source(&c, i);
 	encoder_finish(c.encoder);
 	free(c.previous.rows.items);
 	free(c.code.items);
+	free(c.no_inference.items);
 
 	if (encoder_size(c.encoder) > SFU_MAX_SFRAME_SIZE)
 		return fail(message,

@@ -112,11 +112,13 @@ static void fix_up_copied_lr(struct row_list *list)
 
 	for (i = 1; i + 1 < list->rows.count; i++) {
 		struct sfu_row *row = &list->rows.items[i];
-		struct sfu_rule fixed = row->rule;
+		struct sfu_rule fixed;
 
+		if (row->rule.ra.base != SFU_BASE_REGISTER)
+			continue;
+		fixed = row->rule;
 		fixed.ra = row[-1].rule.ra;
-		if (row->rule.ra.base == SFU_BASE_REGISTER &&
-		    sfu_is_saved(&fixed.ra) &&
+		if (sfu_is_saved(&fixed.ra) &&
 		    sfu_rule_equal(&fixed, &row[-1].rule) &&
 		    sfu_rule_equal(&fixed, &row[1].rule))
 			row->rule = fixed;
@@ -133,6 +135,25 @@ static void fix_up_late_outermost(struct row_list *list)
 		rows[0].rule = rows[1].rule;
 }
 
+/*
+ * In a program that is not PIE, glibc's AArch64 _start has a helper that jumps
+ * to main(). It comes after _start's last call, inside the same FDE.
+ */
+static void fix_up_main_wrapper(struct image *image, struct row_list *list)
+{
+	u64 end = list->start + list->size;
+	size_t i;
+
+	if (list->rows.items[0].rule.kind != SFU_RULE_OUTERMOST ||
+	    list->size < 12 || peek_insn(image, end - 4).kind != INSN_JUMP ||
+	    peek_insn(image, end - 12).kind != INSN_CALL ||
+	    (peek_insn(image, end - 8).kind != INSN_PADDING &&
+	     !image_matches(image, end - 8, "\x5f\x24\x03\xd5", 4))) /* bti c */
+		return;
+	for (i = split_row(list, list->size - 8); i < list->rows.count; i++)
+		list->rows.items[i].rule = sfu_plain_rule(SFU_ARM64, 0);
+}
+
 void fix_up_function(struct image *image, struct row_list *list)
 {
 	if (image->arch == SFU_X86_64) {
@@ -141,6 +162,7 @@ void fix_up_function(struct image *image, struct row_list *list)
 		fix_up_lazy_resolver(list);
 		fix_up_copied_lr(list);
 		fix_up_late_outermost(list);
+		fix_up_main_wrapper(image, list);
 	}
 }
 
@@ -193,7 +215,6 @@ static void fix_up_clone(struct image *image, struct row_list *list,
 static void fix_up_fall_through(struct image *image, struct row_list *list,
 				const struct row_list *next)
 {
-	struct frame_state unused = frame_at_entry(image->arch);
 	u64 at, end = list->start + list->size;
 	struct insn_effect effect;
 
@@ -201,7 +222,7 @@ static void fix_up_fall_through(struct image *image, struct row_list *list,
 	    next->start - end - 1 >= MAX_PADDING)
 		return;
 	for (at = list->start; at < next->start; at += effect.size) {
-		effect = decode_insn(image, at, &unused);
+		effect = peek_insn(image, at);
 		if (effect.kind != INSN_PADDING &&
 		    (at >= end ||
 		     (effect.kind != INSN_NEXT && effect.kind != INSN_BRANCH)))
@@ -229,7 +250,7 @@ static u32 frameless_end(struct image *image, const struct row_list *list,
 		if (effect.kind == INSN_UNKNOWN || effect.kind == INSN_CALL)
 			break;
 		offset += effect.size;
-		if (state.sp != sfu_call_push(image->arch))
+		if (frame_sp(&state).offset != -sfu_call_push(image->arch))
 			break;
 	}
 	return offset;

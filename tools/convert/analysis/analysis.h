@@ -11,6 +11,8 @@
 #include "sframe/encoder.h"
 
 struct analysis *analysis_create(struct image *image, struct encoder *encoder);
+/* Keeps this range without rules. Call before adding any entry. */
+void analysis_exclude(struct analysis *analysis, u64 start, u64 end);
 /*
  * Adds the function at @entry, and those that it calls, where no rule is yet.
  */

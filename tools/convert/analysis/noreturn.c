@@ -12,12 +12,13 @@
 
 struct result {
 	u64 function;
-	bool never_returns;
+	enum { IN_DOUBT, RETURNS, NEVER_RETURNS } outcome;
 };
 
 struct blocks {
 	u64 starts[MAX_BLOCKS];
 	u32 count;
+	bool has_return;
 };
 
 static bool is_noreturn(struct noreturn_finder *finder, u64 function, int depth);
@@ -39,12 +40,10 @@ static bool add_block(struct blocks *blocks, u64 start)
 static bool scan_block(struct noreturn_finder *finder, u64 at,
 		       struct blocks *blocks, int depth)
 {
-	struct frame_state unused;
 	struct insn_effect effect;
 
 	for (; ++finder->nr_decoded < MAX_DECODED; at += effect.size) {
-		unused = frame_at_entry(finder->image->arch);
-		effect = decode_insn(finder->image, at, &unused);
+		effect = peek_insn(finder->image, at);
 		switch (effect.kind) {
 		case INSN_NEXT:
 		case INSN_PADDING:
@@ -60,6 +59,7 @@ static bool scan_block(struct noreturn_finder *finder, u64 at,
 		case INSN_JUMP:
 			return add_block(blocks, effect.target);
 		default:
+			blocks->has_return = effect.kind == INSN_RETURN;
 			return effect.kind == INSN_TRAP;
 		}
 	}
@@ -82,7 +82,7 @@ static bool is_noreturn(struct noreturn_finder *finder, u64 function, int depth)
 
 	known = tfind(&key, &finder->known, compare_results);
 	if (known || depth > MAX_DEPTH)
-		return known && (*known)->never_returns;
+		return known && (*known)->outcome == NEVER_RETURNS;
 	/*
 	 * Record it before the scan, so that a recursive call counts as
 	 * returning.
@@ -92,15 +92,27 @@ static bool is_noreturn(struct noreturn_finder *finder, u64 function, int depth)
 	if (!tsearch(result, &finder->known, compare_results))
 		abort();
 	for (i = 0; i < blocks.count; i++)
-		if (!scan_block(finder, blocks.starts[i], &blocks, depth))
+		if (!scan_block(finder, blocks.starts[i], &blocks, depth)) {
+			result->outcome = blocks.has_return ? RETURNS :
+							      IN_DOUBT;
 			return false;
-	result->never_returns = true;
+		}
+	result->outcome = NEVER_RETURNS;
 	return true;
 }
 
 bool never_returns(struct noreturn_finder *finder, u64 function)
 {
 	return function && is_noreturn(finder, function, 0);
+}
+
+bool surely_returns(struct noreturn_finder *finder, u64 function)
+{
+	struct result key = { function }, **known;
+
+	is_noreturn(finder, function, 0);
+	known = tfind(&key, &finder->known, compare_results);
+	return (*known)->outcome == RETURNS;
 }
 
 void noreturn_release(struct noreturn_finder *finder)

@@ -16,6 +16,8 @@ struct noreturn_finder {
 
 /* False where there is any doubt. */
 bool never_returns(struct noreturn_finder *finder, u64 function);
+/* False where there is any doubt too, so both may be false. */
+bool surely_returns(struct noreturn_finder *finder, u64 function);
 void noreturn_release(struct noreturn_finder *finder);
 
 #endif /* _ANALYSIS_NORETURN_H */
