@@ -28,12 +28,22 @@ struct check {
 
 struct scratch {
 	struct sfu_layout layout;
+	unsigned long last_bias; /* the load bias that was tried last */
 	u8 in_file[CHUNK_SIZE], in_memory[CHUNK_SIZE];
 };
 
 /*
- * A file's data stays mapped just above its code, so look there. A VMA at file
- * offset 0 starts another file: that is JIT code lying just below a library.
+ * A small file's data shares the file's first page with its code. VM_ACCOUNT
+ * tells that data from the headers: it marks a private VMA that was ever writable.
+ */
+static bool starts_file(const struct vm_area_struct *vma)
+{
+	return !vma->vm_pgoff && !(vma->vm_flags & VM_ACCOUNT);
+}
+
+/*
+ * A file's data stays mapped just above its code, so look there. If another file
+ * starts there instead, this is JIT code lying just below a library.
  */
 struct vm_area_struct *sfu_text_copy_source(struct vm_area_struct *vma)
 {
@@ -44,7 +54,7 @@ struct vm_area_struct *sfu_text_copy_source(struct vm_area_struct *vma)
 		if (!vma)
 			break;
 		if (sfu_vma_has_binary(vma))
-			return vma->vm_file && vma->vm_pgoff ? vma : NULL;
+			return vma->vm_file && !starts_file(vma) ? vma : NULL;
 	}
 	return NULL;
 }
@@ -93,6 +103,9 @@ static void try_load_bias(struct check *check, struct scratch *scratch,
 {
 	const struct sfu_segment *code = scratch->layout.code;
 
+	if (load_bias == scratch->last_bias)
+		return;
+	scratch->last_bias = load_bias;
 	for (; code < scratch->layout.code + scratch->layout.nr_code; code++) {
 		unsigned long start = load_bias + code->address;
 		struct sfu_code_range range = {
@@ -108,13 +121,15 @@ static void try_load_bias(struct check *check, struct scratch *scratch,
 	}
 }
 
-/* Segments share pages, so the file page may belong to more than one. */
+/*
+ * The file page may have been mapped for any segment that starts in it or before
+ * it: segments share pages, and loaders stretch the first over the gaps.
+ */
 static void try_segments(struct check *check, struct scratch *scratch,
 			 const struct sfu_segment *segment, u32 count)
 {
 	for (; count--; segment++)
-		if (check->file_page_offset + PAGE_SIZE > segment->offset &&
-		    check->file_page_offset < segment->offset + segment->size)
+		if (check->file_page_offset + PAGE_SIZE > segment->offset)
 			try_load_bias(check, scratch,
 				      check->file_page -
 					      check->file_page_offset +
@@ -147,6 +162,7 @@ static void run_check(struct sfu_file_read *read)
 	    READ_ONCE(check->process->text_changes) == check->changes &&
 	    !sfu_layout_read(&scratch->layout, &file, SFU_HOST_ARCH) &&
 	    mmget_not_zero(mm)) {
+		scratch->last_bias = ULONG_MAX;
 		try_segments(check, scratch, scratch->layout.code,
 			     scratch->layout.nr_code);
 		try_segments(check, scratch, scratch->layout.data,
