@@ -5,9 +5,11 @@ import random
 import struct
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 BUILD = Path("/src/build")
+PACK = "/src/selftests/programs/wide/pack.py"
 MAX_PROGRAM = 320 << 10
 # These have the C library's and Go's faulty CFI.
 LARGE_BUT_WANTED = ("libc.so.6", "mixed")
@@ -64,7 +66,18 @@ def scene(arch):
     return struct.pack("<BB101H", options, 20, *words) + code
 
 
+def archive(kind, prefix):
+    library = BUILD / "x86_64/install/programs/libplain.so"
+    with tempfile.NamedTemporaryFile() as file:
+        path = Path(file.name)
+        path.write_bytes(library.read_bytes() * prefix)
+        subprocess.run([sys.executable, PACK, kind, path, library, library], check=True)
+        return path.read_bytes()
+
+
 def seeds(target):
+    if target == "archive":
+        return [archive(kind, prefix) for kind in ("zip", "plain") for prefix in (0, 1)]
     if target in ("elf", "convert"):
         limit = 1024 if target == "elf" else None
         return [path.read_bytes()[:limit] for _, path in programs()]

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "convert/convert.h"
+#include "convert/archive.h"
 #include "prepared.h"
 #include "sandbox.h"
 #include "worker.h"
@@ -19,33 +19,47 @@
  */
 #define WELL_COVERED_PERCENT 50
 
-static struct blob make_entry(struct image *image, const struct entry_key *key)
+static struct blob converted_entry(const struct entry_key *key,
+				   struct conversion *conversion,
+				   const struct sfu_layout *layout)
 {
-	struct conversion conversion = { .strict = false };
-	struct error_message message;
-	struct blob table;
-	bool final;
+	bool final = encoder_covered(&conversion->encoder) * 100 >=
+		     conversion->code_bytes * WELL_COVERED_PERCENT;
+	struct blob table = encoder_blob(&conversion->encoder);
 
-	if (prepared_find(image, &table))
-		return entry_make(key, ENTRY_PREPARED, &image->layout, &table,
-				  NULL);
-	if (!convert(image, &conversion, &message))
-		return entry_make(key, 0, NULL, NULL, message.text);
-	final = encoder_covered(&conversion.encoder) * 100 >=
-		conversion.code_bytes * WELL_COVERED_PERCENT;
-	table = encoder_blob(&conversion.encoder);
-	encoder_release(&conversion.encoder);
-	return entry_make(key, final ? ENTRY_FINAL : 0, &image->layout, &table,
-			  NULL);
+	encoder_release(&conversion->encoder);
+	return entry_make(key, final ? ENTRY_FINAL : 0, layout, &table, NULL);
 }
 
-static struct image *open_confined(int control,
-				   const struct sfu_request *request,
-				   int result, struct error_message *message)
+static struct blob make_entry(const struct sfu_request *request,
+			      const struct entry_key *key)
 {
 	bool is_vdso = request->flags & SFU_FILE_VDSO;
-	int input = is_vdso ? result :
-			      ioctl(control, SFU_IOC_OPEN, &request->id);
+	struct conversion conversion = { .strict = false };
+	struct error_message message;
+	struct image *image =
+		is_vdso ? image_open_vdso(&message) :
+			  image_open(INPUT_FD, request->name, &message);
+	struct sfu_layout layout;
+	struct blob table;
+
+	if (image && prepared_find(image, &table))
+		return entry_make(key, ENTRY_PREPARED, &image->layout, &table,
+				  NULL);
+	if (!is_vdso && convert_archive(INPUT_FD, request->name, SFU_HOST_ARCH,
+					&conversion, &layout))
+		return converted_entry(key, &conversion, &layout);
+	if (image && convert(image, &conversion, &message))
+		return converted_entry(key, &conversion, &image->layout);
+	return entry_make(key, 0, NULL, NULL, message.text);
+}
+
+static bool open_confined(int control, const struct sfu_request *request,
+			  int result, struct error_message *message)
+{
+	int input = request->flags & SFU_FILE_VDSO ?
+			    result :
+			    ioctl(control, SFU_IOC_OPEN, &request->id);
 	bool opened = input >= 0 || fail_errno(message);
 
 	/* Move the input out of the way first, since it may be at RESULT_FD. */
@@ -53,17 +67,13 @@ static struct image *open_confined(int control,
 	if (dup2(result, RESULT_FD) < 0)
 		_exit(EXIT_FAILURE);
 	dup2(input, INPUT_FD);
-	if (!opened || !sandbox_enter(INPUT_FD + 1, message))
-		return NULL;
-	return is_vdso ? image_open_vdso(message) :
-			 image_open(INPUT_FD, request->name, message);
+	return opened && sandbox_enter(INPUT_FD + 1, message);
 }
 
 pid_t worker_start(int control, const struct sfu_request *request,
 		   const struct entry_key *key, int result)
 {
 	pid_t pid = fork();
-	struct image *image;
 	struct error_message message;
 	struct blob entry;
 	sigset_t none;
@@ -72,8 +82,8 @@ pid_t worker_start(int control, const struct sfu_request *request,
 		return pid;
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-	image = open_confined(control, request, result, &message);
-	entry = image ? make_entry(image, key) :
+	entry = open_confined(control, request, result, &message) ?
+			make_entry(request, key) :
 			entry_make(key, 0, NULL, NULL, message.text);
 	_exit(write_all(RESULT_FD, entry.data, entry.size) ? EXIT_SUCCESS :
 							     EXIT_FAILURE);

@@ -114,6 +114,16 @@ static void install_section(struct sfu_binary *binary, struct headers *headers)
 	mutex_unlock(&sfu_binaries_lock);
 }
 
+/*
+ * A file that is not ELF may have ELF files inside, which sframed can find. But
+ * one that is being written is a JIT's memory, and must not cost a request.
+ */
+static bool may_be_archive(struct file *mapped)
+{
+	return !(mapped->f_mode & FMODE_WRITE) &&
+	       !mapping_writably_mapped(mapped->f_mapping);
+}
+
 enum sfu_error sfu_own_sframe_read(struct sfu_binary *binary,
 				   struct file *mapped, u32 *head_hash)
 {
@@ -130,6 +140,8 @@ enum sfu_error sfu_own_sframe_read(struct sfu_binary *binary,
 	error = read_file(headers, 0, headers->head, headers->head_size) ?:
 			sfu_layout_read(&headers->layout, &source,
 					SFU_HOST_ARCH);
+	if (error == SFU_ERR_NOT_ELF && may_be_archive(mapped))
+		error = SFU_OK;
 	if (!error) {
 		*head_hash = jhash(headers->head, headers->head_size, 0);
 		if (headers->layout.has_sframe && !sfu_binary_has_table(binary))

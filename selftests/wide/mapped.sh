@@ -1,0 +1,91 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# Libraries that are mapped from inside an archive, and copies of small ones' code.
+# shellcheck source=selftests/lib/guest.sh
+. "$(dirname "$0")/../lib/guest.sh"
+
+mapped=$programs/mapped
+one=$mapped/small/bfd.so
+other=$mapped/other.so
+rounds=200
+
+# tracked COMMAND...: with the module tracking, as it does under a profiler.
+tracked() {
+	if [ ! -d "$parameters" ]; then
+		load always_on=1
+		start_daemon --verbose
+	fi
+	"$@"
+}
+
+pack() {
+	python3 -S "$mapped/pack.py" "$@"
+}
+
+# archive KIND NAME COUNT FILE...: COUNT of the files are libraries.
+archive() {
+	pack "$1" "$2" "${@:4}"
+	stepped "$mapped/from_archive" "$2" "$3"
+}
+
+# A table has room for 64 segments.
+many_libraries() {
+	local files=()
+
+	while ((${#files[@]} < 70)); do
+		files+=("$one" "$other")
+	done
+	archive zip many.zip 70 "${files[@]}"
+}
+
+appended() {
+	cp "$mapped/from_archive" "with-$1"
+	pack "$1" "with-$1" "$one" "$other"
+	stepped "./with-$1" "with-$1" 2
+}
+
+sampled() {
+	pack zip sampled.zip "$one"
+	stack_is "callback [^ ]+ [^ ]+ call_entries main $start" \
+		"$mapped/from_archive" sampled.zip 1
+}
+
+# waits_in CASE: how often the module made the program wait.
+waits_in() {
+	local before
+
+	"$mapped/remap" "$1" 1
+	before=$(counter waits)
+	"$mapped/remap" "$1" "$rounds"
+	echo $(($(counter waits) - before))
+}
+
+memfd_is_cheap() {
+	"$mapped/remap" memfd "$rounds"
+	sframectl sync
+	expect "$(grep -c /remap sframed.log)" -ge 1
+	expect "$(grep -c memfd:jit sframed.log)" = 0
+}
+
+jit_is_cheap() {
+	expect "$(waits_in below_data)" -ge $((rounds / 10))
+	expect "$(waits_in below_headers)" -lt $((rounds / 20))
+}
+
+check "a library in a zip" tracked archive zip one.zip 1 "$one"
+check "a library in a zip, under perf" tracked sampled
+check "libraries from each linker in a zip" tracked \
+	archive zip each.zip 5 "$other" "$mapped"/small/{bfd,gold,lld,mold}.so
+check "libraries far apart in a zip" tracked archive zip far.zip 2 "$one" 20 "$other"
+check "70 libraries in a zip" tracked many_libraries
+check "libraries in a file of no known format" tracked \
+	archive plain plain.bin 2 "$one" 1 "$other"
+check "a zip appended to the program" tracked appended zip
+check "libraries appended to the program" tracked appended plain
+check "a JIT's memfd is not sent to the daemon" tracked memfd_is_cheap
+for library in "$mapped"/small/*.so; do
+	check "a copy of the first page of ${library##*/}" tracked \
+		stepped "$programs/files" anonymous_copy "$library"
+done
+check "a JIT's code below a library is not compared with it" tracked jit_is_cheap
+finish_in_guest
