@@ -135,11 +135,23 @@ static struct outcome theirs(Dwarf_Frame *frame)
 	return outcome;
 }
 
-static u64 our_location(const struct sfu_location *location, u64 cfa, u8 reg)
+static u64 our_register(const struct sfu_rule *rule, u8 reg)
+{
+	const struct sfu_pointer *pointer = &rule->pointer;
+	u64 value = register_value(reg == SFU_POINTER ? pointer->reg : reg);
+	u32 i;
+
+	for (i = 0; reg == SFU_POINTER && i < pointer->loads; i++)
+		value = memory(value + pointer->offsets[i]);
+	return value;
+}
+
+static u64 our_location(const struct sfu_rule *rule,
+			const struct sfu_location *location, u64 cfa, u8 reg)
 {
 	u64 value = (location->base == SFU_BASE_CFA ?
 			     cfa :
-			     register_value(location->reg)) +
+			     our_register(rule, location->reg)) +
 		    location->offset;
 
 	if (location->base == SFU_BASE_SAME || location->base == SFU_BASE_LOST)
@@ -150,12 +162,8 @@ static u64 our_location(const struct sfu_location *location, u64 cfa, u8 reg)
 
 static u64 our_cfa(const struct sfu_rule *rule)
 {
-	const struct sfu_pointer *pointer = &rule->pointer;
-	u64 cfa = register_value(pointer->loads ? pointer->reg : rule->cfa.reg);
-	u32 i;
+	u64 cfa = our_register(rule, rule->cfa.reg);
 
-	for (i = 0; i < pointer->loads; i++)
-		cfa = memory(cfa + pointer->offsets[i]);
 	cfa += rule->cfa.offset +
 	       rule->cfa_scale * register_value(rule->cfa_index);
 	return (rule->cfa.deref ? memory(cfa) : cfa) + rule->cfa_addend;
@@ -198,8 +206,9 @@ static struct outcome ours(const struct sfu_rule *rule)
 			in_signal_frame(sfu_signal_register_offset(arch, fp));
 	} else {
 		outcome.cfa = our_cfa(rule);
-		outcome.ra = our_location(&rule->ra, outcome.cfa, SFU_ARM64_LR);
-		outcome.fp = our_location(&rule->fp, outcome.cfa, fp);
+		outcome.ra = our_location(rule, &rule->ra, outcome.cfa,
+					  SFU_ARM64_LR);
+		outcome.fp = our_location(rule, &rule->fp, outcome.cfa, fp);
 	}
 	for (i = 0; i < sfu_nr_saved(arch); i++)
 		outcome.saved[i] = our_saved(rule, outcome.cfa, i);

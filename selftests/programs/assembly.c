@@ -15,8 +15,9 @@
 typedef void kernel(long rounds, void (*callback)(void));
 
 extern kernel no_cfi, unnamed, sp_in_register, sp_in_frame, sp_in_scratch,
-	ra_in_register, wipes_stack, empty_fde, empty_realigned, second_exit,
-	second_exit_reset, no_epilogue, unrecorded_move, inner_helper, outlined;
+	ra_in_register, ra_in_caller, wipes_stack, empty_fde, empty_realigned,
+	second_exit, second_exit_reset, after_exit, no_epilogue,
+	unrecorded_move, inner_helper, outlined;
 
 #define KIND(name) { #name, name }
 
@@ -24,11 +25,12 @@ static const struct {
 	const char *name;
 	kernel *run;
 } kinds[] = {
-	KIND(no_cfi),	       KIND(unnamed),		KIND(sp_in_register),
-	KIND(sp_in_frame),     KIND(sp_in_scratch),	KIND(ra_in_register),
-	KIND(wipes_stack),     KIND(empty_fde),		KIND(empty_realigned),
-	KIND(second_exit),     KIND(second_exit_reset), KIND(no_epilogue),
-	KIND(unrecorded_move), KIND(inner_helper),	KIND(outlined),
+	KIND(no_cfi),	       KIND(unnamed),	    KIND(sp_in_register),
+	KIND(sp_in_frame),     KIND(sp_in_scratch), KIND(ra_in_register),
+	KIND(ra_in_caller),    KIND(wipes_stack),   KIND(empty_fde),
+	KIND(empty_realigned), KIND(second_exit),   KIND(second_exit_reset),
+	KIND(after_exit),      KIND(no_epilogue),   KIND(unrecorded_move),
+	KIND(inner_helper),    KIND(outlined),
 };
 
 static KEEP void callback(void)

@@ -133,6 +133,26 @@ function sp_in_scratch
 	ret
 	RIGHT(.cfi_endproc)
 
+/* As in OpenSSL's SHA-3: the helper keeps x30 in its caller's frame. */
+function ra_in_caller
+	RIGHT(.cfi_startproc)
+	stp x29, x30, [sp, #-32]!
+	RIGHT(.cfi_def_cfa_offset 32; RECORD_AT(-32))
+	bl .Lborrows_slot
+	ldp x29, x30, [sp], #32
+	RIGHT(NO_FRAME)
+	ret
+	RIGHT(.cfi_endproc)
+.Lborrows_slot:
+	RIGHT(.cfi_startproc)
+	str x30, [sp, #24]
+	RIGHT(.cfi_offset x30, 24)
+	mov x30, #0
+	spin
+	ldr x30, [sp, #24]
+	ret
+	RIGHT(.cfi_endproc)
+
 /* As in video codecs. */
 function ra_in_register
 	RIGHT(.cfi_startproc)
@@ -225,6 +245,20 @@ function second_exit_reset
 	add sp, sp, #96
 	.cfi_def_cfa_offset 0
 	ret
+	.cfi_endproc
+
+/* The code after the exit only jumps back. */
+function after_exit
+	.cfi_startproc
+	sub sp, sp, #96
+	.cfi_def_cfa_offset 96
+	b 2f
+1:	add sp, sp, #96
+	.cfi_def_cfa_offset 0
+	ret
+	RIGHT(.cfi_def_cfa_offset 96)
+2:	spin
+	b 1b
 	.cfi_endproc
 
 function no_epilogue

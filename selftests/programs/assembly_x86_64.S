@@ -98,6 +98,20 @@ function ra_in_register
 	push %rcx
 	ret
 
+/* The return address moves to a slot above the frame. */
+function ra_in_caller
+	push %rax
+	call .Lborrows_slot
+	pop %rax
+	ret
+.Lborrows_slot:
+	pop %rcx
+	mov %rcx, (%rsp)
+	xor %ecx, %ecx
+	spin
+	mov (%rsp), %rcx
+	jmp *%rcx
+
 /* Only the comparison shows that sp is back where it was. */
 function wipes_stack
 	mov %rsp, %rdx
@@ -173,6 +187,20 @@ function second_exit_reset
 	add $88, %rsp
 	.cfi_def_cfa_offset 8
 	ret
+	.cfi_endproc
+
+/* As in libgcrypt: the code after the exit only jumps back. */
+function after_exit
+	.cfi_startproc
+	sub $88, %rsp
+	.cfi_def_cfa_offset 96
+	jmp 2f
+1:	add $88, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+2:	spin
+	xor %eax, %eax
+	jmp 1b
 	.cfi_endproc
 
 function no_epilogue

@@ -309,6 +309,22 @@ static u64 find_saved(const struct frame_state *state)
 	return saved;
 }
 
+/*
+ * A helper may have no frame, and keep its return address in its caller's. A
+ * walk accepts an empty frame only if that address is in a register, so the
+ * rule loads it into the pointer first.
+ */
+static void load_ra_from_caller(enum sfu_arch arch, struct sfu_rule *rule)
+{
+	if (!sfu_is_register(&rule->cfa, sfu_sp_register(arch)) ||
+	    rule->cfa.offset || !sfu_is_saved(&rule->ra) ||
+	    rule->ra.offset != (s16)rule->ra.offset)
+		return;
+	rule->pointer =
+		(struct sfu_pointer){ { rule->ra.offset }, rule->cfa.reg, 1 };
+	rule->ra = sfu_in_register(SFU_POINTER, 0);
+}
+
 struct sfu_rule frame_rule(const struct frame_state *state, bool prefer_fp)
 {
 	struct sfu_rule rule = { .kind = SFU_RULE_FRAME };
@@ -325,6 +341,7 @@ struct sfu_rule frame_rule(const struct frame_state *state, bool prefer_fp)
 	    !((prefer_fp && cfa_from(state, fp, &rule)) ||
 	      find_cfa(state, &rule)))
 		return (struct sfu_rule){ .kind = SFU_RULE_NONE };
+	load_ra_from_caller(state->arch, &rule);
 	return rule;
 }
 

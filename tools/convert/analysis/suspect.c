@@ -2,6 +2,7 @@
 /* Looks for signs of wrong CFI: first in the rows, and then in a little code. */
 #include "decode.h"
 #include "suspect.h"
+#include "verify.h"
 
 /* In a file with at most this much code, every function is checked. */
 #define SMALL_FILE (64 << 10)
@@ -51,6 +52,10 @@ static bool contradicts_row(struct suspect_finder *finder,
 		if (effect.kind == INSN_UNKNOWN)
 			return false;
 		if (effect.kind == INSN_RETURN && !frameless)
+			return true;
+		/* A jump from no frame into the midst of one. */
+		if (frameless && effect.target - list->start < list->size &&
+		    !is_frameless(image->arch, rule_at(list, effect.target)))
 			return true;
 		if (effect.kind == INSN_RETURN)
 			state = frame_at_entry(image->arch);

@@ -15,7 +15,7 @@ struct verifier {
 	struct row_list corrected;
 };
 
-static const struct sfu_rule *rule_at(const struct row_list *list, u64 address)
+const struct sfu_rule *rule_at(const struct row_list *list, u64 address)
 {
 	size_t low = 0, high = list->rows.count;
 

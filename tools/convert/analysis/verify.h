@@ -9,6 +9,9 @@
 #include "cfi/row_list.h"
 #include "elf/image.h"
 
+/* @list must have a row, and must cover @address. */
+const struct sfu_rule *rule_at(const struct row_list *list, u64 address);
+
 struct verifier *verifier_create(struct image *image);
 void verifier_destroy(struct verifier *verifier);
 void verify_function(struct verifier *verifier, struct row_list *list);
