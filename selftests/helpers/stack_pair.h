@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Decides whether the frame pointers gave a better stack than the module. */
+#ifndef _HELPERS_STACK_PAIR_H
+#define _HELPERS_STACK_PAIR_H
+
+#include <sfu/types.h>
+
+#include "side_by_side.h"
+
+struct comparison {
+	bool identical;
+	bool stale; /* the stock walk found leftovers of earlier calls */
+	u32 nr_true; /* of the stock walk's frames */
+	/* The first true frame that ours lacks, or 0; and where ours would have it. */
+	u32 missing, missing_at;
+};
+
+struct comparison pair_compare(const struct stack_pair *pair);
+void pair_print(const struct stack_pair *pair,
+		const struct comparison *comparison);
+
+#endif /* _HELPERS_STACK_PAIR_H */
