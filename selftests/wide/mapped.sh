@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# Libraries that are mapped from inside an archive, and copies of small ones' code.
+# Code that is not where it was: in an archive, in a copy, or in a linker's detour.
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
 
@@ -50,6 +50,18 @@ sampled() {
 		"$mapped/from_archive" sampled.zip 1
 }
 
+stack_command() {
+	local names
+
+	pack zip paused.zip "$one"
+	"$mapped/from_archive" paused.zip 1 pause &
+	trap 'kill $!' EXIT
+	eventually grep -qE 'pause|poll' "/proc/$!/wchan"
+	names=$(sframectl stack --json $! |
+		jq -r '.threads[0].frames | map(.function | sub("^$"; "-")) | join(" ")')
+	expect "$names" "~" " callback - - call_entries main $start\$"
+}
+
 # waits_in CASE: how often the module made the program wait.
 waits_in() {
 	local before
@@ -74,6 +86,7 @@ jit_is_cheap() {
 
 check "a library in a zip" tracked archive zip one.zip 1 "$one"
 check "a library in a zip, under perf" tracked sampled
+check "a library in a zip, in sframectl stack" stack_command
 check "libraries from each linker in a zip" tracked \
 	archive zip each.zip 5 "$other" "$mapped"/small/{bfd,gold,lld,mold}.so
 check "libraries far apart in a zip" tracked archive zip far.zip 2 "$one" 20 "$other"
@@ -88,4 +101,10 @@ for library in "$mapped"/small/*.so; do
 		stepped "$programs/files" anonymous_copy "$library"
 done
 check "a JIT's code below a library is not compared with it" tracked jit_is_cheap
+if [ "$(uname -m)" = aarch64 ]; then
+	for linker in bfd lld; do
+		check "an instruction that $linker moved to a detour" tracked \
+			stepped "$programs/files" as_it_is "$mapped/detour-$linker.so"
+	done
+fi
 finish_in_guest

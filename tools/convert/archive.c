@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Converts an archive's members one by one, and joins their tables. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "archive.h"
@@ -100,4 +101,21 @@ bool convert_archive(int fd, const char *path, enum sfu_arch arch,
 		return true;
 	encoder_release(&conversion->encoder);
 	return false;
+}
+
+struct sfu_table *convert_archive_to_table(int fd, const char *path,
+					   enum sfu_arch arch)
+{
+	struct conversion conversion = { .strict = false };
+	struct sfu_layout layout;
+	struct sfu_table *table;
+	struct blob bytes;
+
+	if (!convert_archive(fd, path, arch, &conversion, &layout))
+		return NULL;
+	bytes = encoder_blob(&conversion.encoder);
+	build_table(&bytes, 0, arch, &layout, &table);
+	free(bytes.data);
+	encoder_release(&conversion.encoder);
+	return table;
 }

@@ -14,5 +14,8 @@
  */
 bool convert_archive(int fd, const char *path, enum sfu_arch arch,
 		     struct conversion *conversion, struct sfu_layout *layout);
+/* Converts the archive and builds the flat table, which the caller frees; or NULL. */
+struct sfu_table *convert_archive_to_table(int fd, const char *path,
+					   enum sfu_arch arch);
 
 #endif /* _CONVERT_ARCHIVE_H */

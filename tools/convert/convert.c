@@ -8,6 +8,7 @@
 #include "convert/analysis/runtime_code.h"
 #include "convert/analysis/suspect.h"
 #include "convert/analysis/verify.h"
+#include "detours.h"
 #include "fixup.h"
 #include "locate.h"
 #include "stubs.h"
@@ -19,6 +20,7 @@ struct converter {
 	VECTOR(struct sfu_segment) code;
 	/* Code for which a rule must not be inferred. */
 	VECTOR(struct sfu_segment) no_inference;
+	struct detours detours;
 	struct analysis *analysis;
 	struct suspect_finder suspects;
 	struct verifier *verifier;
@@ -175,6 +177,7 @@ static void search_gaps(struct converter *c,
 
 static void search_for_stubs(struct converter *c, u64 start, u64 end)
 {
+	detours_search(&c->detours, start, end);
 	/* Parts of a runtime's code look like stubs, but run inside a frame. */
 	if (is_runtime_code(c->image, start, end))
 		vector_add(&c->no_inference,
@@ -277,6 +280,7 @@ bool convert(struct image *image, struct conversion *conversion,
 {
 	struct converter c = { .image = image,
 			       .conversion = conversion,
+			       .detours = { image, &conversion->encoder },
 			       .encoder = &conversion->encoder };
 	u32 i, nr_sources = conversion->as_written ? 1 : CONVERT_NR_SOURCES;
 	GElf_Shdr header;
@@ -293,6 +297,7 @@ bool convert(struct image *image, struct conversion *conversion,
 	encoder_finish(c.encoder);
 	free(c.previous.rows.items);
 	free(c.code.items);
+	detours_release(&c.detours);
 	free(c.no_inference.items);
 
 	if (encoder_size(c.encoder) > SFU_MAX_SFRAME_SIZE)

@@ -29,3 +29,11 @@ $(mapped)/from_archive $(mapped)/remap: $(mapped)/%: $(from)/wide/%.c
 
 $(mapped)/pack.py: $(from)/wide/pack.py
 	install -D $< $@
+
+ifeq ($(ARCH),arm64)
+wide_fixtures += $(mapped)/detour-bfd.so $(mapped)/detour-lld.so
+$(mapped)/detour-%.so: $(from)/wide/detour.S | $(OUT)/linkers
+	@mkdir -p $(@D)
+	$(CC) $(linkers) -shared -fuse-ld=$* -Wl,--fix-cortex-a53-843419 -o $@ $<
+	$(CROSS_COMPILE)objdump --disassemble=plugin_entry $@ | grep -qP '\tb\t'
+endif

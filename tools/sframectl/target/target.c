@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "convert/convert.h"
+#include "convert/archive.h"
 #include "target.h"
 
 #define MAX_VDSO_SIZE (256 << 10)
@@ -101,13 +101,16 @@ static void read_object(struct target *target, struct object *object)
 	fd = object->name[0] == '/' ?
 		     target->open(target, object, &object->problem) :
 		     copy_vdso(target, object);
-	if (fd >= 0)
+	if (fd >= 0) {
+		object->table = convert_archive_to_table(fd, object->name,
+							 target->env.arch);
 		object->image = image_open(fd, object->name, &object->problem);
+	}
 	if (fd >= 0 && !object->image)
 		close(fd);
 	if (object->image && object->image->arch != target->env.arch)
 		fail(&object->problem, "%s", sfu_error_text(SFU_ERR_FOREIGN));
-	else if (object->image)
+	else if (object->image && !object->table)
 		object->table =
 			convert_to_table(object->image, &object->problem);
 	vector_for_each(range, &target->ranges) {
