@@ -19,7 +19,7 @@ include tools/packaging/install.mk
 
 # These run in a Debian root of their own, which the first one sets up.
 suites := test test-all test-matrix test-steps test-wide test-debug \
-	test-packages stress fuzz coverage lint format bench demo
+	test-packages stress fuzz coverage lint format bench survey demo
 .PHONY: $(suites)
 $(suites):
 	@HOST='$(if $(filter command line,$(origin HOST)),$(HOST))' \
@@ -50,4 +50,5 @@ help:
 	@echo 'stress, fuzz    each for SFU_MINUTES (30)'
 	@echo 'coverage        the lines that fuzzing has reached'
 	@echo 'bench           benchmarks, also into build/bench.json'
+	@echo 'survey          how much of a Debian root gets no rule; also build/survey.json'
 	@echo 'lint, format    check or reformat the source'

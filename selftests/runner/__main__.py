@@ -15,10 +15,13 @@ import jobs
 import lint
 import packages
 import plan
+import survey
 import vm
 from vm import Kernel
 
 MAKE = ["make", "-s", "-j2", "-f", "selftests/Makefile"]
+# The targets that are not tests, and the kernels that each needs.
+WITHOUT_JOBS = {"bench": plan.MAIN, "demo": [plan.X86_64], "format": [], "survey": []}
 VARIANTS = {
     "native": ("sanitize", "sanitized"),
     "fuzz": ("fuzz", "fuzzers"),
@@ -72,18 +75,19 @@ def main(arguments: list[str]) -> bool:
     needs = arguments[0] == "--needs"
     target, *pattern = arguments[needs:]
     chosen: list[jobs.Job] = []
-    kernels = {"bench": plan.MAIN, "demo": [plan.X86_64], "format": []}.get(target)
+    kernels = WITHOUT_JOBS.get(target)
     if kernels is None:
         chosen = choose_jobs(target, " ".join(pattern))
         kernels = list(dict.fromkeys(job.kernel for job in chosen if job.kernel))
     groups = {job.group for job in chosen}
     arches = set(plan.ARCHES) if groups & {*VARIANTS} else {k.arch for k in kernels}
-    arches |= {"x86_64"} if "packages" in groups else set()
+    arches |= {"x86_64"} if "packages" in groups or target == "survey" else set()
 
     if needs:
         parts = ["source", *(f"guest-{arch}" for arch in sorted(arches))]
         parts += ["binutils"] * (target not in ("demo", "bench"))
         parts += [f"wide-guest-{arch}" for arch in arches if target == "test-wide"]
+        parts += [f"wide-guest-{arch}" for arch in plan.ARCHES if target == "survey"]
         parts += ["linux"] * bool({*plan.DEBUG} & {*kernels})
         parts += ["series"] * ("series" in groups)
         parts += packages.PARTS * ("packages" in groups)
@@ -96,6 +100,8 @@ def main(arguments: list[str]) -> bool:
         build(kernels, arches, goal, groups)
     if target == "demo":
         return demo(kernels[0])
+    if target == "survey":
+        return survey.run()
     if target == "bench":
         return bench.run(kernels, " ".join(pattern))
     return jobs.run_all(chosen)

@@ -8,15 +8,12 @@ export OPENBLAS_NUM_THREADS=1
 kernels=$programs/wide/kernels
 assembly=$programs/assembly/small
 
-prepare() {
-	[ ! -d "$parameters" ] || return 0
-	load_patient always_on=1
-	start_daemon
+before_each() {
+	running always_on=1
 }
 
 # sample COMMAND...: writes the stacks of all its samples to "all".
 sample() {
-	prepare
 	record -e cpu-clock/call-graph=fp,freq=200/u -- "$@" >&2
 	stacks >all
 }
@@ -64,14 +61,12 @@ sampled_node() {
 }
 
 steps() {
-	prepare
 	stepped "$@" | note
 }
 
 every_kind() {
 	local name
 
-	prepare
 	for name in $("$assembly"); do
 		stepped "$assembly" "$name"
 	done

@@ -9,13 +9,8 @@ one=$mapped/small/bfd.so
 other=$mapped/other.so
 rounds=200
 
-# tracked COMMAND...: with the module tracking, as it does under a profiler.
-tracked() {
-	if [ ! -d "$parameters" ]; then
-		load always_on=1
-		start_daemon --verbose
-	fi
-	"$@"
+before_each() {
+	running always_on=1
 }
 
 pack() {
@@ -73,10 +68,12 @@ waits_in() {
 }
 
 memfd_is_cheap() {
+	load always_on=1
+	start_daemon --verbose
 	"$mapped/remap" memfd "$rounds"
 	sframectl sync
-	expect "$(grep -c /remap sframed.log)" -ge 1
-	expect "$(grep -c memfd:jit sframed.log)" = 0
+	expect "$(grep -c /remap "$daemon_log")" -ge 1
+	expect "$(grep -c memfd:jit "$daemon_log")" = 0
 }
 
 jit_is_cheap() {
@@ -84,26 +81,26 @@ jit_is_cheap() {
 	expect "$(waits_in below_headers)" -lt $((rounds / 20))
 }
 
-check "a library in a zip" tracked archive zip one.zip 1 "$one"
-check "a library in a zip, under perf" tracked sampled
+check "a library in a zip" archive zip one.zip 1 "$one"
+check "a library in a zip, under perf" sampled
 check "a library in a zip, in sframectl stack" stack_command
-check "libraries from each linker in a zip" tracked \
+check "libraries from each linker in a zip" \
 	archive zip each.zip 5 "$other" "$mapped"/small/{bfd,gold,lld,mold}.so
-check "libraries far apart in a zip" tracked archive zip far.zip 2 "$one" 20 "$other"
-check "70 libraries in a zip" tracked many_libraries
-check "libraries in a file of no known format" tracked \
+check "libraries far apart in a zip" archive zip far.zip 2 "$one" 20 "$other"
+check "70 libraries in a zip" many_libraries
+check "libraries in a file of no known format" \
 	archive plain plain.bin 2 "$one" 1 "$other"
-check "a zip appended to the program" tracked appended zip
-check "libraries appended to the program" tracked appended plain
-check "a JIT's memfd is not sent to the daemon" tracked memfd_is_cheap
+check "a zip appended to the program" appended zip
+check "libraries appended to the program" appended plain
+check "a JIT's memfd is not sent to the daemon" memfd_is_cheap
 for library in "$mapped"/small/*.so; do
-	check "a copy of the first page of ${library##*/}" tracked \
+	check "a copy of the first page of ${library##*/}" \
 		stepped "$programs/files" anonymous_copy "$library"
 done
-check "a JIT's code below a library is not compared with it" tracked jit_is_cheap
+check "a JIT's code below a library is not compared with it" jit_is_cheap
 if [ "$(uname -m)" = aarch64 ]; then
 	for linker in bfd lld; do
-		check "an instruction that $linker moved to a detour" tracked \
+		check "an instruction that $linker moved to a detour" \
 			stepped "$programs/files" as_it_is "$mapped/detour-$linker.so"
 	done
 fi

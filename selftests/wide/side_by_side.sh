@@ -12,7 +12,7 @@ noise=/usr/bin/perf
 
 with_module() {
 	[ ! -d "$parameters" ] || return 0
-	load
+	load_exactly
 	start_daemon
 }
 
