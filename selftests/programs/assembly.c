@@ -17,7 +17,7 @@ typedef void kernel(long rounds, void (*callback)(void));
 extern kernel no_cfi, unnamed, sp_in_register, sp_in_frame, sp_in_scratch,
 	ra_in_register, ra_in_caller, wipes_stack, empty_fde, empty_realigned,
 	second_exit, second_exit_reset, after_exit, no_epilogue,
-	unrecorded_move, inner_helper, outlined;
+	unrecorded_move, inner_helper, outlined, out_of_line_call;
 
 #define KIND(name) { #name, name }
 
@@ -30,7 +30,7 @@ static const struct {
 	KIND(ra_in_caller),    KIND(wipes_stack),   KIND(empty_fde),
 	KIND(empty_realigned), KIND(second_exit),   KIND(second_exit_reset),
 	KIND(after_exit),      KIND(no_epilogue),   KIND(unrecorded_move),
-	KIND(inner_helper),    KIND(outlined),
+	KIND(inner_helper),    KIND(outlined),	    KIND(out_of_line_call),
 };
 
 static KEEP void callback(void)

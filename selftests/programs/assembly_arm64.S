@@ -247,6 +247,27 @@ function second_exit_reset
 	ret
 	.cfi_endproc
 
+/* As in OCaml: the last row takes no account of where the call is reached from. */
+function out_of_line_call
+	.cfi_startproc
+	str x30, [sp, #-16]!
+	.cfi_def_cfa_offset 16
+	.cfi_offset x30, -16
+	sub sp, sp, #16
+	.cfi_def_cfa_offset 32
+	cbnz x0, 2f
+1:	add sp, sp, #16
+	.cfi_def_cfa_offset 16
+	ldr x30, [sp], #16
+	NO_FRAME
+	ret
+	.cfi_offset x30, -16
+	WRONG(.cfi_def_cfa_offset 16)
+	RIGHT(.cfi_def_cfa_offset 32)
+2:	blr x1
+	b 1b
+	.cfi_endproc
+
 /* The code after the exit only jumps back. */
 function after_exit
 	.cfi_startproc

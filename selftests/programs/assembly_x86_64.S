@@ -189,6 +189,24 @@ function second_exit_reset
 	ret
 	.cfi_endproc
 
+/* As in OCaml: the last row takes no account of where the call is reached from. */
+function out_of_line_call
+	.cfi_startproc
+	sub $24, %rsp
+	.cfi_def_cfa_offset 32
+	sub $16, %rsp
+	.cfi_def_cfa_offset 48
+	test %rdi, %rdi
+	jnz 2f
+	nop
+1:	add $40, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_def_cfa_offset 32
+2:	call *%rsi
+	jmp 1b
+	.cfi_endproc
+
 /* As in libgcrypt: the code after the exit only jumps back. */
 function after_exit
 	.cfi_startproc

@@ -5,6 +5,7 @@
 #include "cfi/cfi.h"
 #include "convert.h"
 #include "convert/analysis/entries.h"
+#include "convert/analysis/out_of_line.h"
 #include "convert/analysis/runtime_code.h"
 #include "convert/analysis/suspect.h"
 #include "convert/analysis/verify.h"
@@ -72,6 +73,8 @@ static void take_cfi(void *context, struct row_list *list)
 		fix_up_function(c->image, list);
 		if (is_suspect(&c->suspects, list))
 			verify_function(c->verifier, list);
+		if (c->suspects.code_size <= LARGE_FILE)
+			fix_up_out_of_line_calls(c->image, list);
 		note_holes(c, list);
 		if (c->previous.rows.count)
 			fix_up_pair(c->image, &c->previous, list);

@@ -6,8 +6,7 @@
 
 /* In a file with at most this much code, every function is checked. */
 #define SMALL_FILE (64 << 10)
-/* In one with more than this, only the start of a long row is read. */
-#define LARGE_FILE (8 << 20)
+/* In a large file, only the start of a long row is read. */
 #define LONG_ROW 256
 #define GLANCE 64
 #define MAX_DECODED (2u << 20) /* of one file */

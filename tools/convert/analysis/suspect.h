@@ -9,6 +9,9 @@
 #include "cfi/row_list.h"
 #include "elf/image.h"
 
+/* A file with more code than this is too large to look into every function. */
+#define LARGE_FILE (8 << 20)
+
 struct suspect_finder {
 	struct image *image;
 	u64 code_size; /* of the whole file: the larger it is, the less is read */
