@@ -32,10 +32,11 @@ TWO_CPUS = Guest(cpus=2, clock=Clock.INSTRUCTIONS)
 PARALLEL = vm.ORDINARY
 
 # The scripts of one line share a boot, and so sframed's cache.
-WALKS = ("stock", "consumers", "library", "files", "frames")
-TABLES = ("basics", "commands", "isolation", "limits", "tables", "activation")
+STACKS = ("stock", "consumers", "frames")
+BASICS = ("basics", "files", "limits", "tables", "activation")
+USERS = ("library", "commands", "isolation")
 WAITS = ("waiting", "stalls", "cache")
-GUEST_TESTS = (*WALKS, *TABLES, *WAITS, "deferral", "loading", "full-size")
+GUEST_TESTS = (*STACKS, *BASICS, *USERS, *WAITS, "deferral", "loading", "full-size")
 NATIVE_TESTS = (
     *("steps", "converter", "assemblers", "commands"),
     *("manual", "unit", "layers"),
@@ -104,8 +105,8 @@ class Plan:
         return self._only(*lint.lint_jobs(MAIN))
 
     def test(self) -> Iterator[jobs.Job]:
-        yield from self._boot(MAIN, WALKS, ONE_CPU)
-        yield from self._boot([X86_64], TABLES, ONE_CPU)
+        yield from self._boot([X86_64], BASICS, ONE_CPU)
+        yield from self._boot(MAIN, STACKS, ONE_CPU)
         yield from self._boot(MAIN, ["deferral"], TWO_CPUS)
         yield from self._only(*map(jobs.native_job, NATIVE_TESTS))
         yield from self._only(*map(inspect_job, MAIN))
@@ -113,7 +114,8 @@ class Plan:
 
     def test_all(self) -> Iterator[jobs.Job]:
         yield from self._boot(MAIN, WAITS, ONE_CPU)
-        yield from self._boot([ARM64], TABLES, ONE_CPU)
+        yield from self._boot(MAIN, USERS, ONE_CPU)
+        yield from self._boot([ARM64], BASICS, ONE_CPU)
         yield from self._boot(MAIN, ["full-size"], ONE_CPU)
         yield from self._boot(MAIN, ["deferral", "loading"], PARALLEL)
         yield from self.test()
