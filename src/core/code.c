@@ -6,6 +6,8 @@
 #define X86_MOV_RBP_RSP_SWAPPED 0xec8b48
 #define X86_RET 0xc3
 #define X86_CALL 0xe8
+#define X86_LEA_HIGH 0x8d4c /* into one of r8 to r15 */
+#define X86_JUMP_VIA_RIP 0x25ff
 #define X86_NOP 0x90
 #define X86_MOV_RAX_SIGRETURN 0x0000000fc0c748ull
 #define X86_SYSCALL 0x050f
@@ -193,6 +195,23 @@ static int arm64_depth_outside_record(struct sfu_walker *w, bool *inexact)
 		return 8 * (128 - (before >> 15 & 127));
 	*inexact = true;
 	return 0;
+}
+
+/*
+ * True if the x86 code at pc does no more than load r10 or r11 and jump, as the
+ * stubs do that programs write for closures.
+ */
+bool sfu_at_x86_stub(struct sfu_walker *w)
+{
+	u8 bytes[16], *code = bytes;
+
+	if (!sfu_env_copy(w->env, w->pc, bytes, sizeof(bytes)))
+		return false;
+	if (sfu_le32(code) == X86_ENDBR64)
+		code += 4;
+	if (sfu_le16(code) == X86_LEA_HIGH && (code[2] & 0xf7) == 0x15)
+		code += 7;
+	return sfu_le16(code) == X86_JUMP_VIA_RIP;
 }
 
 int sfu_depth_outside_record(struct sfu_walker *w, bool *inexact)

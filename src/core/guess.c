@@ -11,6 +11,7 @@
 #define NEAR (256 << 10)
 /* How many words above sp are searched for a caller that a record omits. */
 #define MAX_SEARCHED 64
+#define MAX_LEAF_SIZE (64 << 10)
 
 static bool is_near_above(u64 fp, u64 sp)
 {
@@ -116,6 +117,20 @@ static enum sfu_end step_by_record(struct sfu_walker *w, enum sfu_end end)
 	return SFU_GO_ON;
 }
 
+static bool follows_known_call(struct sfu_walker *w, u64 ra, u64 *target)
+{
+	return has_rule(w, ra - 1) &&
+	       sfu_call_before(w, ra, target) == SFU_CALL;
+}
+
+static bool is_x86_leaf(struct sfu_walker *w)
+{
+	u64 ra, target;
+
+	return sfu_at_x86_stub(w) && sfu_env_read(w->env, w->sp, &ra) &&
+	       follows_known_call(w, ra, &target);
+}
+
 /*
  * A return leaves x30 pointing into the function that it returned to. So if
  * x30 points after a call in code that has rules, this function has called
@@ -126,11 +141,14 @@ static bool is_arm64_leaf(struct sfu_walker *w)
 {
 	u64 lr, ra, target;
 
-	if (sfu_env_arch(w->env) != SFU_ARM64 ||
-	    sfu_live_register(w, SFU_ARM64_LR, &lr) != SFU_GO_ON)
+	if (sfu_live_register(w, SFU_ARM64_LR, &lr) != SFU_GO_ON)
 		return false;
 	lr = sfu_env_strip(w->env, lr);
-	if (!has_rule(w, lr - 1) || sfu_call_before(w, lr, &target) != SFU_CALL)
+	if (!follows_known_call(w, lr, &target))
+		return false;
+	/* In one file, the rules may be those of another part of this function. */
+	if (w->pc - w->code.start < w->code.size &&
+	    (w->pc - target >= MAX_LEAF_SIZE || has_rule(w, target)))
 		return false;
 	return !sfu_walker_read_fp(w) ||
 	       !sfu_env_read(w->env, w->fp + 8, &ra) ||
@@ -145,10 +163,10 @@ static bool step_outside_record(struct sfu_walker *w)
 	struct sfu_rule rule;
 
 	if (depth < 0) {
-		if (!is_arm64_leaf(w))
+		inexact = sfu_env_arch(w->env) == SFU_ARM64;
+		if (!(inexact ? is_arm64_leaf(w) : is_x86_leaf(w)))
 			return false;
 		depth = 0;
-		inexact = true;
 	}
 	rule = sfu_plain_rule(sfu_env_arch(w->env), depth);
 	if (sfu_step_by_rule(w, &rule) != SFU_GO_ON)

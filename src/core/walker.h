@@ -21,21 +21,21 @@ struct sfu_walker {
 	/* Holds the live registers; if 0, they come from the environment. */
 	u64 signal_frame;
 	struct sfu_code code; /* the range seen last */
-	/* These are indexes of frames, or 0 if there is no such frame. */
+	/* The next four are indexes of frames, or 0 if there is no such frame. */
+	u32 first_switch; /* the first that did not lie above its callee */
 	u32 assumed_sp_from; /* the first that was found from an assumed sp */
 	u32 link_frame;
-	u32 first_switch; /* the first that did not lie above its callee */
 	u32 last_unusual; /* the last that need not follow a call */
 	u16 nr_switches;
 	/* A bit for each callee-saved register. With neither set, it is lost. */
-	u16 saved_live, saved_in_slot;
+	u16 saved_in_slot, saved_live;
 	bool pc_exact; /* pc is not a return address */
 	bool interrupted; /* all registers are live */
 	bool guessed; /* a frame since the interrupted one had no rule */
 	bool sp_inexact; /* sp is only a lower bound */
-	bool keeps_fp; /* this frame's SFrame promises frame pointers */
 	bool needs_saved; /* a rule has asked for a lost callee-saved register */
 	bool repeated; /* the walk has started again, to recover one */
+	bool keeps_fp; /* this frame's SFrame promises frame pointers */
 };
 
 static __always_inline bool sfu_walker_read(struct sfu_walker *w, u64 address,
@@ -97,6 +97,7 @@ bool sfu_is_stale(struct sfu_walker *w, u64 ra);
 bool sfu_returns_to_sigreturn(struct sfu_walker *w, u64 pc);
 bool sfu_at_signal_trampoline(struct sfu_walker *w);
 int sfu_depth_outside_record(struct sfu_walker *w, bool *inexact);
+bool sfu_at_x86_stub(struct sfu_walker *w);
 bool sfu_starts_with_record(struct sfu_walker *w, u64 function);
 
 /* Returns @end if it cannot make a guess. */
