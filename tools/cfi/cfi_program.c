@@ -205,17 +205,23 @@ static __always_inline void set_offset(struct machine *m, u64 reg, u64 factored,
 			     lost);
 }
 
-static void restore_register(struct machine *m, u64 reg)
+static void restore_tracked(struct machine *m, u64 reg)
 {
 	struct cfi_state initial = m->cie->initial;
-	const struct sfu_location *location = tracked(m->cie, &initial, reg);
 
-	/* No compiler's CIE saves a callee-saved register. */
-	if (!location)
-		location = initial.saved ? &lost : &same;
-	set_register(m, reg, *location);
+	set_register(m, reg, *tracked(m->cie, &initial, reg));
 	if (reg == m->cie->ra_column)
 		m->state.ra_undefined = initial.ra_undefined;
+}
+
+static __always_inline void restore_register(struct machine *m, u64 reg)
+{
+	if (tracked(m->cie, &m->state, reg))
+		restore_tracked(m, reg);
+	else if (unlikely(m->cie->initial.saved)) /* no compiler's CIE does that */
+		set_saved(m, reg, lost);
+	else
+		set_saved(m, reg, same);
 }
 
 static struct sfu_location in_register(const struct machine *m, u64 reg,
@@ -251,11 +257,33 @@ static __always_inline void set_cfa(struct machine *m, u64 reg, s64 offset)
 	m->changed = true;
 }
 
+/*
+ * DWARF does not allow a new offset after an expression. GCC means by it that
+ * the expression's register applies. OCaml, whose expressions load the CFA from memory,
+ * means that sp has moved.
+ */
+static __always_inline void set_cfa_offset(struct machine *m, s64 offset)
+{
+	struct cfi_state *state = &m->state;
+	struct sfu_location *cfa = &state->cfa.location;
+
+	if (likely(!cfa->deref)) {
+		set_cfa(m, state->cfa_register, offset);
+		return;
+	}
+	if (cfa->reg == sfu_sp_register(m->cie->arch))
+		cfa->offset += (u64)offset - state->cfa_offset;
+	state->cfa_offset = offset;
+	m->changed = true;
+}
+
 static void set_cfa_expression(struct machine *m)
 {
 	struct cursor expression = cursor_take(&m->code, cursor_uleb(&m->code));
 
 	m->state.cfa = cfi_evaluate(m->cie->arch, expression, false);
+	if (m->state.cfa.scale && !m->state.cfa.location.deref)
+		m->state.cfa_register = m->state.cfa.location.reg;
 	m->state.plt_push_end =
 		m->cie->arch == SFU_X86_64 ? cfi_match_plt(expression) : 0;
 	m->changed = true;
@@ -344,11 +372,10 @@ static __always_inline void execute(struct machine *m)
 				      (m->list ? m->list->start : 0));
 		break;
 	case DW_CFA_def_cfa_offset:
-		set_cfa(m, m->state.cfa_register, cursor_uleb(code));
+		set_cfa_offset(m, cursor_uleb(code));
 		break;
 	case DW_CFA_def_cfa_offset_sf:
-		set_cfa(m, m->state.cfa_register,
-			cursor_sleb(code) * m->cie->data_alignment);
+		set_cfa_offset(m, cursor_sleb(code) * m->cie->data_alignment);
 		break;
 	case DW_CFA_def_cfa_expression:
 		set_cfa_expression(m);

@@ -46,10 +46,11 @@ static __always_inline void row_list_end_row(struct row_list *list)
 
 	/*
 	 * Keep the row only if its rule differs from the one before. Comparing
-	 * the CFA's offset first is faster, and decides most cases.
+	 * these two fields first is faster, and decides most cases.
 	 */
 	if (!list->rows.count ||
 	    row->rule.cfa.offset != row[-1].rule.cfa.offset ||
+	    row->rule.saved != row[-1].rule.saved ||
 	    !sfu_rule_equal(&row->rule, &row[-1].rule))
 		list->rows.count++;
 }

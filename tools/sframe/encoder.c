@@ -195,17 +195,6 @@ static __always_inline u8 *put_rule(u8 *to, enum sfu_arch arch,
 	return to;
 }
 
-/* Which parts of @saved are not zero, as sfu_saved_bits() takes them. */
-static __always_inline u32 note_of(u64 saved)
-{
-	u32 bit, note = !!(saved & SFU_SAVED_BASE_MASK);
-
-	for (saved >>= SFU_SAVED_BASE_BITS, bit = 2; saved;
-	     saved >>= SFU_SAVED_FIELD_BITS, bit *= 2)
-		note |= saved & SFU_SAVED_LOST ? bit : 0;
-	return note;
-}
-
 /* Sets the top bit of each part of @saved that is not zero, and no other. */
 static __always_inline u64 parts_in_use(u64 saved)
 {
@@ -214,25 +203,38 @@ static __always_inline u64 parts_in_use(u64 saved)
 	return (((saved & ~tops) + ~tops) | saved) & tops;
 }
 
+/* The product moves bits 0, 5, 10 and 15 next to each other. */
+static __always_inline u32 gather_four(u64 bits)
+{
+	return (bits & 0x8421) * 0x1111 >> 12 & 0xf;
+}
+
+/* Which parts of @saved are not zero, as sfu_saved_bits() takes them. */
+static __always_inline u32 note_of(u64 saved)
+{
+	u64 parts = parts_in_use(saved) >> (SFU_SAVED_BASE_BITS - 1);
+
+	return gather_four(parts) | gather_four(parts >> 20) << 4 |
+	       gather_four(parts >> 40) << 8;
+}
+
 /* A descriptor has one layout, so each register can have only one place. */
 static __always_inline bool fits_layout(u64 layout, u64 saved)
 {
-	return !(parts_in_use(layout) & parts_in_use(saved) &
-		 parts_in_use(layout ^ saved));
+	return !saved || !(parts_in_use(layout) & parts_in_use(saved) &
+			   parts_in_use(layout ^ saved));
 }
 
 static u8 *put_notes(u8 *to, enum sfu_arch arch, u64 layout,
 		     const struct sfu_row *rows, size_t count)
 {
-	u32 note = 0;
+	u32 width = SFU_EXT_NOTE_SIZE(arch) - 1;
 	size_t i;
 
-	to = put(to, layout, SFU_EXT_LAYOUT_SIZE(arch));
-	for (i = 0; i < count; i++) {
-		if (!i || rows[i].rule.saved != rows[i - 1].rule.saved)
-			note = note_of(rows[i].rule.saved);
-		to = put(to, note, SFU_EXT_NOTE_SIZE(arch));
-	}
+	put(to, layout, sizeof(layout));
+	to += SFU_EXT_LAYOUT_SIZE(arch);
+	for (i = 0; i < count; i++)
+		to = put_coded(to, note_of(rows[i].rule.saved), width);
 	return to;
 }
 
