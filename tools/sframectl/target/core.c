@@ -147,6 +147,10 @@ static void read_note(struct core *core, struct notes *notes, u32 type,
 		   size >= INFO_NAME + sizeof(notes->name)) {
 		target->pid = sfu_le32(note + INFO_PID);
 		memcpy(notes->name, note + INFO_NAME, sizeof(notes->name) - 1);
+	} else if (type == NT_ARM_SVE && size >= SVE_HEADER_SIZE &&
+		   target->threads.count) {
+		thread_set_vector_length(
+			&target->threads.items[target->threads.count - 1], note);
 	} else if (type == NT_FILE) {
 		read_files(notes, note, size);
 	}

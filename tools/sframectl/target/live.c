@@ -155,6 +155,16 @@ static int stop(pid_t tid, long *signal)
 	return 0;
 }
 
+/* This fails on a machine without SVE, where no rule needs the length. */
+static void read_vector_length(struct thread *thread)
+{
+	u8 header[SVE_HEADER_SIZE];
+	struct iovec room = { header, sizeof(header) };
+
+	if (!ptrace(PTRACE_GETREGSET, thread->tid, NT_ARM_SVE, &room))
+		thread_set_vector_length(thread, header);
+}
+
 static int stop_and_walk(struct live *live, struct thread *thread)
 {
 	u8 saved[512];
@@ -165,6 +175,7 @@ static int stop_and_walk(struct live *live, struct thread *thread)
 	if (error)
 		return error;
 	live->reader = thread->tid;
+	read_vector_length(thread);
 	if (ptrace(PTRACE_GETREGSET, thread->tid, NT_PRSTATUS, &room))
 		error = errno;
 	else if (!thread_set_registers(thread, SFU_HOST_ARCH, saved,

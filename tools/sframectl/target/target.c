@@ -185,11 +185,17 @@ bool thread_set_registers(struct thread *thread, enum sfu_arch arch,
 	return true;
 }
 
+void thread_set_vector_length(struct thread *thread, const u8 *header)
+{
+	thread->vector_length = sfu_le16(header + 8);
+}
+
 void target_walk(struct target *target, struct thread *thread)
 {
 	static u64 frames[MAX_STACK_FRAMES];
 	struct sfu_trace trace = { frames, ARRAY_SIZE(frames) };
 
+	target->env.vector_length = thread->vector_length;
 	memcpy(target->env.registers, thread->registers,
 	       sizeof(thread->registers));
 	sfu_walk(&target->env, thread->pc, &trace);

@@ -27,6 +27,7 @@ struct thread {
 	pid_t tid;
 	char name[16];
 	u64 pc, registers[SFU_MAX_REGISTERS];
+	u32 vector_length; /* of SVE, in bytes; 0 if it is not known */
 	u64 *frames;
 	u32 nr_frames;
 	const char *end;
@@ -55,6 +56,9 @@ const char *target_symbol(struct target *target, u64 address, u64 *offset);
 /* @saved is as in NT_PRSTATUS. False if it is too short, as a 32-bit task's is. */
 bool thread_set_registers(struct thread *thread, enum sfu_arch arch,
 			  const u8 *saved, size_t size);
+/* @header is how NT_ARM_SVE begins. */
+#define SVE_HEADER_SIZE 16
+void thread_set_vector_length(struct thread *thread, const u8 *header);
 void target_walk(struct target *target, struct thread *thread);
 /*
  * Converts the file whose table the last walk lacked. False if there was none.
