@@ -43,7 +43,59 @@ def section(path, name):
     return output_of("llvm-objcopy", f"--dump-section={name}=-", path, "/dev/null")
 
 
+def switching_table(arch):
+    """One function, with a row for each form that only large programs have."""
+    sp, g = (7, 14) if arch == "x86_64" else (31, 28)
+    pointer, at_cfa = 63 << 3 | 3, 2
+    rules = (
+        (0x3800, 0, 2 << 5 | g, 48, 8, pointer, 96, pointer, 56, pointer, 64),
+        (0xC00, 16, 8, 1 << 5 | sp, 0, pointer, 8, at_cfa, -8),
+        (
+            0x204 | (46 if arch == "arm64" else 0) << 3,
+            0,
+            16,
+            sp << 3 | 1,
+            16,
+            at_cfa,
+            -8,
+        ),
+        (0, 0, g << 3 | 1, 16, at_cfa, -8),
+    )
+    rows = b"".join(
+        struct.pack(f"<HB{len(words)}h", 0x80 * i, len(words) << 1 | 0x20, *words)
+        for i, words in enumerate(rules)
+    )
+    data = struct.pack("<HBBB", len(rules), 1, 31, 0) + rows
+    abi = (3, 0, -8) if arch == "x86_64" else (2, 0, 0)
+    header = struct.pack("<HBBBbbB", 0xDEE2, 3, 1, *abi, 4)
+    header += struct.pack("<5I", 1, len(rules), len(data), 0, 16) + b"SFU\2"
+    return header + struct.pack("<QII", 0x1000, 0x200, 0) + data
+
+
+def go_functions():
+    """The runtime's functions that switch stacks, each in every role."""
+    names = "systemstack asmcgocall mcall morestack clone asyncPreempt nanotime1"
+    symbols = [
+        f"runtime.{name}{abi}" for name in names.split() for abi in ("", ".abi0")
+    ]
+    for arch in ("x86_64", "arm64"):
+        path = BUILD / arch / "install/programs/mixed"
+        text = section(path, ".text")
+        listing = [line.split() for line in output_of("nm", "-nS", path).splitlines()]
+        start = next(int(f[0], 16) for f in listing if f[-2] in (b"t", b"T"))
+        for fields in listing:
+            if fields[-1].decode() in (*symbols, "crosscall2", "gogo"):
+                code = text[int(fields[0], 16) - start :][: int(fields[1], 16)]
+                depth = 16 if arch == "arm64" else 8
+                for role in range(16):
+                    yield (
+                        bytes([arch == "arm64", role, 4, 1, 0, 255, depth, 0, 0]) + code
+                    )
+
+
 def tables():
+    for arch in ("x86_64", "arm64"):
+        yield arch, switching_table(arch)
     sframectl = BUILD / "x86_64/install/bin/sframectl"
     for arch, path in programs():
         for flags in ([], ["--strict"]):
@@ -55,7 +107,7 @@ def scene(arch):
     def word():
         return random.choice((0x600, 0x1000, 0x4000, 0x4000)) + random.randrange(0x200)
 
-    options = (arch == "arm64") | random.choice((2, 2, 4, 12, 16))
+    options = (arch == "arm64") | random.choice((2, 34, 4, 12, 16))
     words = [word() for _ in range(1 + 32 + 4 + 64)]
     code = random.randbytes(64)
     if random.randrange(2):
@@ -81,6 +133,8 @@ def seeds(target):
     if target in ("elf", "convert"):
         limit = 1024 if target == "elf" else None
         return [path.read_bytes()[:limit] for _, path in programs()]
+    if target == "go":
+        return list(go_functions())
     if target == "cfi":
         return [
             bytes([(arch == "arm64") | kind]) + section(path, name)[:8192]

@@ -46,8 +46,7 @@ check "signals, in frames-fp" stepped "$programs/frames-fp" signals
 check "C++ exceptions" stepped -n 20000 "$programs/throw"
 in_go='main.inner main.outer main.main runtime.main runtime.goexit[^ ]*'
 in_c='[^ ]*getppid c_inner c_outer [^ ]*c_outer runtime.asmcgocall[^ ]*'
-# On AArch64, Go does not chain its frame pointers across the switch of stacks.
-[ "$(uname -m)" = aarch64 ] || in_c+=" runtime.cgocall [^ ]*c_outer[^ ]* $in_go"
+in_c+=" runtime.cgocall [^ ]*c_outer[^ ]* $in_go"
 check "Go" mixed "syscall.[^ ]+ $in_go"
 check "cgo" mixed "$in_c" cgo
 check "uprobes and uretprobes" probes

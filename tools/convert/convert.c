@@ -11,8 +11,10 @@
 #include "convert/analysis/verify.h"
 #include "detours.h"
 #include "fixup.h"
+#include "go.h"
 #include "locate.h"
 #include "stubs.h"
+#include "switch_fixup.h"
 
 struct converter {
 	struct image *image;
@@ -33,8 +35,9 @@ struct converter {
 
 const char *convert_source_name(enum convert_source source)
 {
-	static const char *const names[] = { "eh_frame", "debug_frame", "stubs",
-					     "sframe", "code" };
+	static const char *const names[] = { "eh_frame",    "gopclntab",
+					     "debug_frame", "stubs",
+					     "sframe",	    "code" };
 
 	return names[source];
 }
@@ -70,9 +73,12 @@ static void take_cfi(void *context, struct row_list *list)
 	if (c->reading_go) {
 		fix_up_go_function(c->image, list);
 	} else if (!c->conversion->as_written) {
+		fix_up_switches(c->image, list);
 		fix_up_function(c->image, list);
-		if (is_suspect(&c->suspects, list))
+		if (is_suspect(&c->suspects, list)) {
 			verify_function(c->verifier, list);
+			fix_up_entry_stub(c->image, list);
+		}
 		if (c->suspects.code_size <= LARGE_FILE)
 			fix_up_out_of_line_calls(c->image, list);
 		note_holes(c, list);
@@ -93,6 +99,9 @@ static void read_cfi(struct converter *c, bool is_debug_frame)
 				     .context = c };
 	struct section section;
 
+	/* Go's own CFI says less than its table, and is wrong at stack switches. */
+	if (is_debug_frame && c->conversion->functions[CONVERT_GOPCLNTAB])
+		return;
 	if (!(is_debug_frame ? locate_debug_frame : locate_eh_frame)(c->image,
 								     &section))
 		return;
@@ -194,7 +203,7 @@ static void search_for_functions(struct converter *c, u64 start, u64 end)
 	analysis_search(c->analysis, start, end);
 }
 
-/* Go code is mostly unwound by frame pointer; see fix_up_go_function(). */
+/* Go code keeps to conventions of its own, which code analysis does not know. */
 static void analyse_code(struct converter *c)
 {
 	const struct sfu_segment *range;
@@ -213,6 +222,8 @@ static void read_source(struct converter *c, enum convert_source source)
 {
 	if (source == CONVERT_EH_FRAME || source == CONVERT_DEBUG_FRAME)
 		read_cfi(c, source == CONVERT_DEBUG_FRAME);
+	else if (source == CONVERT_GOPCLNTAB)
+		go_add_functions(c->image, c->encoder);
 	else if (source == CONVERT_STUBS)
 		search_gaps(c, search_for_stubs);
 	else if (source == CONVERT_SFRAME)
@@ -220,6 +231,8 @@ static void read_source(struct converter *c, enum convert_source source)
 	else
 		analyse_code(c);
 	c->conversion->functions[source] = encoder_seal(c->encoder);
+	if (c->conversion->functions[CONVERT_GOPCLNTAB])
+		c->is_go = true;
 }
 
 /* An executable segment may hold constants too; only sections can tell. */

@@ -14,6 +14,7 @@
 /* In order of trust: each fills only the gaps that those before it leave. */
 enum convert_source {
 	CONVERT_EH_FRAME,
+	CONVERT_GOPCLNTAB,
 	CONVERT_DEBUG_FRAME,
 	CONVERT_STUBS,
 	CONVERT_SFRAME,

@@ -257,10 +257,10 @@ static u32 frameless_end(struct image *image, const struct row_list *list,
 }
 
 /*
- * Go's CFI describes neither the frame pointer nor the runtime's stack
- * switches, which only the frame pointer chain crosses. So keep the CFI only
- * where a function has no frame, since the frame pointer would skip the caller
- * there.
+ * For versions of Go whose .gopclntab is not read. Go's CFI describes neither
+ * the frame pointer nor the runtime's stack switches, which only the frame
+ * pointer chain crosses. So keep the CFI only where a function has no frame,
+ * since the frame pointer would skip the caller there.
  */
 void fix_up_go_function(struct image *image, struct row_list *list)
 {

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The rules for Go's switches between stacks. */
+#include <stdlib.h>
+
+#include "go_rows.h"
+
+static u8 g_register(enum sfu_arch arch)
+{
+	return arch == SFU_X86_64 ? GO_X86_G : GO_ARM64_G;
+}
+
+/*
+ * Go has no callee-saved registers. The g register does change, but on one
+ * thread every value of it leads to the same m, which is all that rules want.
+ */
+struct sfu_rule go_plain_rule(enum sfu_arch arch, s32 depth)
+{
+	struct sfu_rule rule = sfu_plain_rule(arch, depth);
+
+	rule.saved = sfu_saved_with(sfu_saved_all_lost(arch),
+				    sfu_saved_index(arch, g_register(arch)),
+				    SFU_SAVED_SAME);
+	return rule;
+}
+
+struct sfu_location go_in_g(s32 offset)
+{
+	return (struct sfu_location){ offset, SFU_BASE_REGISTER, SFU_POINTER,
+				      true, 0 };
+}
+
+void go_use_curg(const struct go_runtime *runtime, struct sfu_rule *rule)
+{
+	rule->pointer = (struct sfu_pointer){ { GO_G_M, runtime->curg },
+					      g_register(runtime->arch),
+					      2 };
+	rule->cfa = go_in_g(GO_G_SP);
+}
+
+/*
+ * Once the thread has let go of the goroutine, curg is null, and the goroutine
+ * may be running elsewhere. The thread's stack then ends here.
+ */
+struct sfu_rule go_suspended_rule(const struct go_runtime *runtime)
+{
+	struct sfu_rule rule = go_plain_rule(runtime->arch, 0);
+
+	go_use_curg(runtime, &rule);
+	rule.flags = SFU_RULE_DETACHES;
+	rule.ra = go_in_g(GO_G_PC);
+	rule.fp = (struct sfu_location){ .base = SFU_BASE_LOST };
+	return rule;
+}
+
+void go_use_depth(enum sfu_arch arch, u8 g_at, u8 depth_at,
+		  struct sfu_rule *rule)
+{
+	rule->pointer =
+		(struct sfu_pointer){ { g_at }, sfu_sp_register(arch), 1 };
+	rule->cfa = go_in_g(GO_G_STACK_TOP);
+	rule->flags |= SFU_RULE_DEPTH;
+	rule->depth_at = depth_at;
+}
+
+void go_replace_rows(struct row_list *list, u32 start, u32 end,
+		     const struct sfu_rule *rule)
+{
+	struct row_list old = *list;
+	size_t i;
+
+	list->rows = (typeof(list->rows)){ NULL };
+	for (i = 0; i < old.rows.count && old.rows.items[i].start < start; i++)
+		row_list_add(list, old.rows.items[i].start,
+			     &old.rows.items[i].rule);
+	if (start < sfu_min(end, list->size))
+		row_list_add(list, start, rule);
+	for (i = 0; i < old.rows.count; i++)
+		if (row_list_row_end(&old, i) > sfu_max(start, end))
+			row_list_add(list,
+				     sfu_max(old.rows.items[i].start,
+					     sfu_max(start, end)),
+				     &old.rows.items[i].rule);
+	free(old.rows.items);
+}
+
+void go_mark_clone(struct row_list *list, struct sfu_rule rule, u32 after_call,
+		   u32 child)
+{
+	const struct sfu_rule outermost = { .kind = SFU_RULE_OUTERMOST };
+
+	rule.flags |= SFU_RULE_CLONE;
+	go_replace_rows(list, after_call, child, &rule);
+	go_replace_rows(list, child, list->size, &outermost);
+}
