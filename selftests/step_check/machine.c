@@ -75,6 +75,11 @@ bool machine_marker(pid_t tid, const struct cpu *cpu, u64 *argument)
 	return (u8)peek(tid, cpu->pc - 1) == TRAP;
 }
 
+bool machine_is_goexit(pid_t tid, u64 address)
+{
+	return address % 16 == 1 && (u16)peek(tid, address - 1) == 0xe890;
+}
+
 void machine_skip_marker(pid_t tid)
 {
 }
@@ -126,6 +131,11 @@ bool machine_marker(pid_t tid, const struct cpu *cpu, u64 *argument)
 {
 	*argument = cpu->registers[0];
 	return (u32)peek(tid, cpu->pc) == TRAP;
+}
+
+bool machine_is_goexit(pid_t tid, u64 address)
+{
+	return address % 16 == 4 && (u32)peek(tid, address - 4) == 0xaa0003e0;
 }
 
 void machine_skip_marker(pid_t tid)

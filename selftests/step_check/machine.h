@@ -20,6 +20,8 @@ enum instruction {
 };
 
 void machine_read(pid_t tid, struct cpu *cpu);
+/* A goroutine returns to just after the no-op that runtime.goexit starts with. */
+bool machine_is_goexit(pid_t tid, u64 address);
 void machine_skip_marker(pid_t tid);
 enum instruction machine_decode(pid_t tid, u64 pc);
 u64 machine_system_call(const struct cpu *cpu);

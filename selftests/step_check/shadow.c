@@ -72,6 +72,29 @@ static bool leave_calls(struct calls *calls, u64 sp, bool surely)
 	return true;
 }
 
+/*
+ * Go grows a stack by moving it, and then jumps to the return address of the
+ * call that asked for more. The calls that remain have a new, unknown sp.
+ */
+static bool resume_moved_stack(struct calls *calls, const struct cpu *cpu)
+{
+	size_t i = calls->list.count;
+	const struct call *call;
+
+	/* An exception's handler may lie at a return address too. */
+	vector_for_each(call, &calls->list)
+		if (call->sp == cpu->sp)
+			return false;
+	while (i && calls->list.items[i - 1].return_address != cpu->pc)
+		i--;
+	if (!i || i == calls->list.count)
+		return false;
+	calls->list.count = --i;
+	while (i--)
+		calls->list.items[i].sp = 0;
+	return true;
+}
+
 bool shadow_after_jump(struct shadow *shadow, pid_t tid, const struct cpu *cpu)
 {
 	const struct call *call = innermost(&shadow->now);
@@ -83,6 +106,12 @@ bool shadow_after_jump(struct shadow *shadow, pid_t tid, const struct cpu *cpu)
 		shadow->now.last_return = cpu->pc;
 		return false;
 	}
+	/* libffi moves its own return address up the stack, and then jumps. */
+	if (call && SFU_HOST_ARCH == SFU_X86_64 && call->sp <= cpu->sp &&
+	    machine_return_address(tid, cpu) == call->return_address)
+		return false;
+	if (resume_moved_stack(&shadow->now, cpu))
+		return true;
 	if (call ? !call->sp : !find_fiber(shadow, cpu->sp))
 		return false;
 	if (is_on_stack(&shadow->now, cpu->sp))

@@ -140,10 +140,16 @@ static u64 entry_point(pid_t tid)
 	return pair[1];
 }
 
+static bool is_outermost(pid_t tid, u64 address)
+{
+	return address - entry_point(tid) <= ENTRY_CODE_SIZE ||
+	       machine_is_goexit(tid, address);
+}
+
 /*
  * Starts the shadow stack at a mark, where main() passes its return address.
- * The C library's frames above that are copied from our own walk, if they lead
- * to the entry point. Runs without marks check those frames.
+ * The frames above that are copied from our own walk, if they lead to the entry
+ * point or to where Go ends a goroutine. Other tests check those frames.
  */
 static void begin(struct thread *thread, u64 return_address)
 {
@@ -153,8 +159,7 @@ static void begin(struct thread *thread, u64 return_address)
 	process.pid = 0;
 	our_stack(thread, &ours);
 	if (ours.count < 3 || ours.frames[1] != return_address ||
-	    ours.frames[ours.count - 1] - entry_point(thread->tid) >
-		    ENTRY_CODE_SIZE)
+	    !is_outermost(thread->tid, ours.frames[ours.count - 1]))
 		errx(1, "the stack at the first mark is not whole (%u frames)",
 		     ours.count);
 	thread->shadow.now.list.count = 0;
