@@ -2,6 +2,9 @@
 /* Recognises calls, prologues and signal trampolines in the process's code. */
 #include "walker.h"
 
+/* A compiler may put other instructions before those that make the record. */
+#define PROLOGUE_SIZE 48
+
 #define X86_MOV_RBP_RSP 0xe58948
 #define X86_MOV_RBP_RSP_SWAPPED 0xec8b48
 #define X86_RET 0xc3
@@ -19,7 +22,6 @@
 #define ARM64_PUSH_RECORD 0xa9807bfd /* stp x29, x30, [sp, #-n]! */
 #define ARM64_STORE_RECORD 0xa9007bfd /* stp x29, x30, [sp, #n] */
 #define ARM64_ADD_FP_SP 0x910003fd
-#define ARM64_SUB_SP 0xd10003ff
 #define ARM64_SIGN_OR_CHECK_LR 0xd503233f
 #define ARM64_RET 0xd65f03c0
 
@@ -222,25 +224,31 @@ int sfu_depth_outside_record(struct sfu_walker *w, bool *inexact)
 						 x86_depth_outside_record(w);
 }
 
-/* True if the first thing that @function does is to make a frame record. */
+/* System instructions, such as those that sign x30, share the branches' group. */
+static bool is_arm64_branch(u32 word)
+{
+	return (word & 0x1c000000) == 0x14000000 && word >> 24 != 0xd5;
+}
+
+/* True if @function makes a frame record before it can go anywhere else. */
 bool sfu_starts_with_record(struct sfu_walker *w, u64 function)
 {
-	u8 code[12];
+	u8 code[PROLOGUE_SIZE];
 	u32 at, word;
 
 	if (!sfu_env_copy(w->env, function, code, sizeof(code)))
 		return false;
-	if (sfu_env_arch(w->env) == SFU_X86_64)
-		return sfu_le32(code +
-				(sfu_le32(code) == X86_ENDBR64 ? 4 : 0)) ==
+	if (sfu_env_arch(w->env) == SFU_X86_64) {
+		at = sfu_le32(code) == X86_ENDBR64 ? 4 : 0;
+		return sfu_le32(code + at) ==
 		       ((u32)X86_MOV_RBP_RSP << 8 | X86_PUSH_RBP);
+	}
 	for (at = 0; at < sizeof(code); at += 4) {
 		word = sfu_le32(code + at);
 		if ((word & ARM64_PAIR_MASK) == ARM64_PUSH_RECORD ||
 		    (word & ARM64_PAIR_MASK) == ARM64_STORE_RECORD)
 			return true;
-		if ((word & 0xffffff3f) != ARM64_SIGN_OR_CHECK_LR &&
-		    word != ARM64_BTI_C && (word & 0xff8003ff) != ARM64_SUB_SP)
+		if (is_arm64_branch(word))
 			break;
 	}
 	return false;
