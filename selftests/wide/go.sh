@@ -1,0 +1,86 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# Go's stacks and its switches between them: in every sample, and at every
+# instruction.
+# shellcheck source=selftests/lib/guest.sh
+. "$(dirname "$0")/../lib/guest.sh"
+# shellcheck source=selftests/lib/hot.sh
+. "$install/lib/hot.sh"
+
+go=$programs/wide/go-plain
+in_work='main.work main.main runtime.main runtime.goexit'
+in_repeat="main.repeat $in_work"
+# The wrapper that cgo writes may leave by a tail call.
+into_c="(_cgo_[^ ]+ )?runtime.asmcgocall runtime.cgocall main._Cfunc_[^ ]+ $in_work"
+into_go="main.calledBack _cgoexp_[^ ]+ runtime.cgocallbackg1 (runtime.cgocallbackg ){1,2}\
+runtime.cgocallback crosscall2 calledBack c_call_back $into_c"
+# The scheduler has no goroutine, and the monitor thread never had one.
+outermost="runtime.(goexit|mcall|morestack|mstart)|gogo|runtime.mstart crosscall1 .*"
+
+# Also checks that every stack, in any thread, is whole and exact.
+sample_go() {
+	sample_hot "$@"
+	sed -i 's/\.abi0//g' hot
+	each_hot_stack_is "(.* )?($outermost)"
+	no_stack_was_guessed
+}
+
+# samples CASE INNERMOST WANTED [PROGRAM]
+samples() {
+	sample_go "${4:-$go}" "$1"
+	hot_stacks_in "$2" "$3"
+}
+
+# A stack that ends with its goroutine has all of that goroutine's callers.
+in_repeated() {
+	samples "$1" "$2" "$3 $in_repeat"
+	hot_stacks_in '.*main.[a-zA-Z]+ .*runtime.main' ".* ?$in_work"
+}
+
+# The thread lets go of a goroutine that is preempted while its stack grows.
+in_growth() {
+	samples grow '.* runtime.copystack' \
+		".* runtime.morestack( [^ ]+)* (main.largeFrame main.growElsewhere.func1 \
+runtime.goexit|$in_work)"
+}
+
+# No symbols are left to name frames with, so ask the module how walks ended.
+stripped() {
+	local walks whole
+
+	need_module
+	walks=$(counter walks)
+	whole=$(($(status .ends.root) + $(counter held_whole)))
+	sample_hot "$programs/wide/go-stripped" callback
+	walks=$(($(counter walks) - walks))
+	expect "$walks" -ge 100
+	expect $(($(status .ends.root) + $(counter held_whole) - whole)) = "$walks"
+	no_stack_was_guessed
+}
+
+check "samples in Go" in_repeated plain main.addUp main.addUp
+check "samples in C" samples c spin "spin c_spin $into_c"
+check "samples in a call back from C" samples callback main.addUp \
+	"main.addUp main.repeat $into_go"
+check "samples in a PIE" samples callback main.addUp \
+	"main.addUp main.repeat $into_go" "$programs/wide/go-pie"
+check "samples without symbols or section headers" stripped
+check "samples in C, after the goroutine's stack has moved" samples moved spin \
+	"spin c_call_back $into_c"
+check "samples on the system stack" in_repeated systemstack '(.* )?runtime.tracebackPCs' \
+	"(.* )?runtime.tracebackPCs runtime.callers.func1 runtime.systemstack \
+runtime.callers main.traceBack"
+check "samples in the vDSO" in_repeated clock '.* time.Now main.readClock' \
+	".* time.Now main.readClock"
+check "samples while a stack grows" in_growth
+check "samples in a signal handler" in_repeated signal '.* runtime.sigtramp .* main.signalSelf' \
+	".* runtime.sigtramp [^ ]+ (.* )?main.signalSelf"
+check "samples after a fault" in_repeated fault main.addUp \
+	"main.addUp main.survive.func1 runtime.gopanic runtime.sigpanic main.fault main.survive"
+check "samples in the scheduler" samples yield '.* runtime.schedule' \
+	".* runtime.schedule .*runtime.(mcall|morestack|mstart( .*)?)"
+for name in systemstack clock signal c callback; do
+	check "steps in $name" steps "$go" $name
+done
+check "steps while the stack moves" steps "$go" moved
+finish_in_guest
