@@ -28,6 +28,7 @@ static const struct pattern
 	call_register = { 0xd63f0000, 0xfffffc1f },	/* blr */
 	jump = { 0x14000000, 0xfc000000 },		/* b */
 	jump_register = { 0xd61f0000, 0xffbffc1f },	/* br or ret */
+	skip_if_zero = { 0xb4000040, 0xffffffe0 },	/* cbz xN, .+8 */
 	system_call = { 0xd4000001, 0xffffffff };
 /* clang-format on */
 
@@ -129,13 +130,15 @@ static void note_prologue(struct scan *scan, u32 word, s32 depth)
 /* Assembly may make a call without a frame, if it keeps a copy of x30 or none. */
 static void note_link(struct scan *scan, u32 word, u32 previous)
 {
-	bool for_morestack = previous == (copy_lr.bits | MORESTACK_LINK);
+	/* morestack restores x30, and a call that a check can skip is fatal. */
+	bool keeps_lr = previous == (copy_lr.bits | MORESTACK_LINK) ||
+			is(previous, skip_if_zero);
 
 	if (is(word, copy_lr) && (word & 31) != MORESTACK_LINK &&
 	    (word & 31) < 19)
 		scan->ra = sfu_in_register(word & 31, 0);
-	else if ((is(word, call) || is(word, call_register)) &&
-		 !for_morestack && scan->ra.base == SFU_BASE_SAME)
+	else if ((is(word, call) || is(word, call_register)) && !keeps_lr &&
+		 scan->ra.base == SFU_BASE_SAME)
 		scan->ra.base = SFU_BASE_LOST;
 }
 

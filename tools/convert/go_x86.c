@@ -23,6 +23,7 @@
 #define SAVE_C_REGISTERS                                           \
 	"\x48\x89\x1c\x24\x4c\x89\x64\x24\x08\x4c\x89\x6c\x24\x10" \
 	"\x4c\x89\x74\x24\x18\x4c\x89\x7c\x24\x20"
+#define POP_R12 "\x41\x5c"
 #define SYSCALL "\x0f\x05"
 /* cmp $0, %rax; je child; mov %eax, n(%rsp); ret */
 #define PARENT_RETURNS "\x48\x83\xf8?\x74\x05\x89\x44\x24?\xc3"
@@ -68,6 +69,18 @@ static struct sfu_rule framed_rule(s32 depth)
 	return rule;
 }
 
+/* Around vfork(), the return address is kept in r12, safe from the child. */
+static struct sfu_rule popped_rule(const struct go_function *function, u32 at,
+				   s32 depth)
+{
+	struct sfu_rule rule = go_plain_rule(SFU_X86_64, depth);
+
+	rule.ra = sfu_in_register(12, 0);
+	if (depth != -8 || at < 2 || !matches(function, at - 2, POP_R12))
+		return (struct sfu_rule){ .kind = SFU_RULE_NONE };
+	return rule;
+}
+
 /*
  * The offset from which the caller's rbp is saved, or U32_MAX. A function either
  * pushes it, or stores it in the same place after it has made its frame.
@@ -101,9 +114,9 @@ static void add_depths(const struct go_function *function, u32 fp_from,
 	struct sfu_rule rule;
 
 	vector_for_each(span, &function->depths) {
-		rule = go_plain_rule(SFU_X86_64, span->depth);
-		if (span->depth < 0)
-			rule = (struct sfu_rule){ .kind = SFU_RULE_NONE };
+		rule = span->depth < 0 ?
+			       popped_rule(function, start, span->depth) :
+			       go_plain_rule(SFU_X86_64, span->depth);
 		row_list_add(list, start, &rule);
 		if (span->depth > 0 && saved_from < span->end) {
 			rule = framed_rule(span->depth);
