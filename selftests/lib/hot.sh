@@ -3,15 +3,12 @@
 # For programs that name their threads "hot" while their samples count. Needs
 # guest.sh.
 
-need_module() {
-	[ ! -d /sys/module/sframe_unwind ] || return 0
-	load_patient always_on=1
-	start_daemon
+before_each() {
+	running always_on=1
 }
 
 # sample_hot COMMAND...: writes the stacks of those samples to the file "hot".
 sample_hot() {
-	need_module
 	guessed_before=$(counter walks_guessed)
 	record -e cpu-clock/call-graph=fp,freq=1000/u -- "$@" >&2
 	guessed_after=$(counter walks_guessed)
@@ -43,6 +40,5 @@ no_stack_was_guessed() {
 }
 
 steps() {
-	need_module
 	stepped "$@" | grep -v 'in a stack switch' | note
 }

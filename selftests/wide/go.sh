@@ -48,7 +48,6 @@ runtime.goexit|$in_work)"
 stripped() {
 	local walks whole
 
-	need_module
 	walks=$(counter walks)
 	whole=$(($(status .ends.root) + $(counter held_whole)))
 	sample_hot "$programs/wide/go-stripped" callback

@@ -13,7 +13,6 @@ unknown='\[unknown\]'
 grows_by_samples() {
 	local before
 
-	need_module
 	before=$(status "$1")
 	"${@:2}"
 	expect $(($(status "$1") - before)) -ge "$(wc -l <chosen)"
