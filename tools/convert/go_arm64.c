@@ -13,6 +13,7 @@ struct pattern {
 static const struct pattern
 	push_lr = { 0xf8000ffe, 0xffe00fff },		/* str x30, [sp, #-n]! */
 	pop_lr = { 0xf84007fe, 0xffe00fff },		/* ldr x30, [sp], #n */
+	load_lr = { 0xf94003fe, 0xffc003ff },		/* ldr x30, [sp, #n] */
 	store_lr_ahead = { 0xf900001e, 0xfffffc1f },	/* str x30, [xN] */
 	store_record_ahead = { 0xa93ff81d, 0xfffffc1f },/* stp x29, x30, [xN, #-8] */
 	store_pair = { 0xa90003e0, 0xffc003e0 },	/* stp xN, xM, [sp, #n] */
@@ -42,6 +43,7 @@ static const struct pattern
 struct scan {
 	enum go_role role;
 	bool is_assembly;
+	bool is_leaf;
 	s32 ra_slot, fp_slot; /* 0 if there is none */
 	bool ra_ahead, fp_ahead; /* stored at where sp is about to go */
 	bool fp_is_set;
@@ -162,8 +164,9 @@ static struct sfu_rule make_rule(const struct scan *scan, s32 depth)
 		go_plain_rule(SFU_ARM64, scan->popped ? 0 : depth);
 	bool framed = rule.cfa.offset > 0;
 
-	rule.ra = framed && scan->ra_slot ? sfu_saved_at(-scan->ra_slot) :
-					    scan->ra;
+	rule.ra = framed && scan->ra_slot && !scan->is_leaf ?
+			  sfu_saved_at(-scan->ra_slot) :
+			  scan->ra;
 	if (framed && scan->fp_slot)
 		rule.fp = sfu_saved_at(-scan->fp_slot);
 	if (framed && scan->fp_is_set && !scan->left_frame &&
@@ -197,11 +200,30 @@ static struct sfu_rule make_injected_rule(const struct scan *scan, s32 depth,
 	return rule;
 }
 
+/*
+ * A leaf in assembly saves x30 like any function with a frame, but returns
+ * through the register. So it is free to overwrite the slot, and some do.
+ */
+static bool is_assembly_leaf(const struct go_function *function)
+{
+	const struct pattern signs[] = { call, call_register, pop_lr, load_lr,
+					 load_record };
+	size_t i;
+
+	if (!(function->flags & GO_ASSEMBLY))
+		return false;
+	for (i = 0; i < ARRAY_SIZE(signs); i++)
+		if (find(function, 0, signs[i]) != NOT_FOUND)
+			return false;
+	return true;
+}
+
 /* Go puts the prologue first, so one pass in order of address is enough. */
 static struct scan add_depths(const struct go_function *function,
 			      enum go_role role, struct row_list *list)
 {
-	struct scan scan = { role, function->flags & GO_ASSEMBLY };
+	struct scan scan = { role, function->flags & GO_ASSEMBLY,
+			     is_assembly_leaf(function) };
 	const struct go_depth *span;
 	u32 at = 0, word, previous = 0;
 	struct sfu_rule rule;
