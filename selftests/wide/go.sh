@@ -14,15 +14,28 @@ in_repeat="main.repeat $in_work"
 into_c="(_cgo_[^ ]+ )?runtime.asmcgocall runtime.cgocall main._Cfunc_[^ ]+ $in_work"
 into_go="main.calledBack _cgoexp_[^ ]+ runtime.cgocallbackg1 (runtime.cgocallbackg ){1,2}\
 runtime.cgocallback crosscall2 calledBack c_call_back $into_c"
-# The scheduler has no goroutine, and the monitor thread never had one.
-outermost="runtime.(goexit|mcall|morestack|mstart)|gogo|runtime.mstart crosscall1 .*"
+# The scheduler has no goroutine, and a new thread starts in the C library, whose
+# functions for that have no names.
+outermost='runtime.(goexit|mcall|morestack|mstart)|gogo|\[unknown\]'
 
-# Also checks that every stack, in any thread, is whole and exact.
-sample_go() {
+cut_stacks() {
+	status '.counters.walks - .ends.root - .counters.held_whole'
+}
+
+# Also checks that the module counts every stack, in any thread, as whole and exact.
+sample_exactly() {
+	local before
+
+	before=$(cut_stacks)
 	sample_hot "$@"
+	expect "$(cut_stacks)" = "$before"
+	no_stack_was_guessed
+}
+
+sample_go() {
+	sample_exactly "$@"
 	sed -i 's/\.abi0//g' hot
 	each_hot_stack_is "(.* )?($outermost)"
-	no_stack_was_guessed
 }
 
 # samples CASE INNERMOST WANTED [PROGRAM]
@@ -44,17 +57,10 @@ in_growth() {
 runtime.goexit|$in_work)"
 }
 
-# No symbols are left to name frames with, so ask the module how walks ended.
+# No symbols are left to name frames with, so only the module's counts are checked.
 stripped() {
-	local walks whole
-
-	walks=$(counter walks)
-	whole=$(($(status .ends.root) + $(counter held_whole)))
-	sample_hot "$programs/wide/go-stripped" callback
-	walks=$(($(counter walks) - walks))
-	expect "$walks" -ge 100
-	expect $(($(status .ends.root) + $(counter held_whole) - whole)) = "$walks"
-	no_stack_was_guessed
+	sample_exactly "$programs/wide/go-stripped" callback
+	expect "$(wc -l <hot)" -ge 100
 }
 
 check "samples in Go" in_repeated plain main.addUp main.addUp
