@@ -39,6 +39,7 @@ no_stack_was_guessed() {
 	expect "$guessed_after" = "$guessed_before"
 }
 
+# A Go program can deadlock, if one of its threads is frozen while it holds a lock.
 steps() {
-	stepped "$@" | grep -v 'in a stack switch' | note
+	MARKS=1 timeout 200 step_check -k -m "$@" | grep -v 'in a stack switch' | note
 }
