@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# The module's limits, and other slow cases, at their full size.
-# shellcheck source=selftests/lib/users.sh
-. "$(dirname "$0")/../lib/users.sh"
+# A very large table, and very many signals.
+# shellcheck source=selftests/lib/guest.sh
+. "$(dirname "$0")/../lib/guest.sh"
 
 huge() {
 	running always_on=1
@@ -15,10 +15,6 @@ signal_storm() {
 	backtrace storm 100000 "$programs/libplugin.so" | note
 }
 
-check "forks that fail half-way" failed_forks 3000
-check "the limit on mappings" over_limit mappings 65536 "over 65536 executable mappings"
-check "the limit on files" over_limit files 32768 "user 1000 has too many files"
-check "the limit on pending tables" too_many_pending 8192
 check "3 million rows and 20,000 rules" huge
 check "100,000 signals in malloc and dlopen" signal_storm
 finish_in_guest

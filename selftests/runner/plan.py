@@ -31,12 +31,13 @@ ONE_CPU = Guest(cpus=1, clock=Clock.INSTRUCTIONS)
 TWO_CPUS = Guest(cpus=2, clock=Clock.INSTRUCTIONS)
 PARALLEL = vm.ORDINARY
 
-# The scripts of one line share a boot, and so sframed's cache.
-STACKS = ("stock", "consumers", "frames")
-BASICS = ("basics", "files", "limits", "tables", "activation")
-USERS = ("library", "commands", "isolation")
-WAITS = ("waiting", "stalls", "cache")
-GUEST_TESTS = (*STACKS, *BASICS, *USERS, *WAITS, "deferral", "loading", "full-size")
+GUEST_TESTS = (
+    *("stock", "consumers", "frames", "basics", "files", "library", "deferral"),
+    *("loading", "full-size"),
+    # These test code that is the same on both architectures.
+    *("limits", "activation", "tables", "commands", "isolation", "waiting"),
+    *("stalls", "cache", "full-limits"),
+)
 NATIVE_TESTS = (
     *("steps", "converter", "assemblers", "commands"),
     *("manual", "unit", "layers"),
@@ -89,6 +90,7 @@ class Plan:
     def _boot(
         self, kernels: Sequence[Kernel], scripts: Sequence[str], guest: Guest
     ) -> Iterator[jobs.Job]:
+        """On each kernel, the scripts share one boot, and so sframed's cache."""
         for kernel in kernels:
             if chosen := [name for name in scripts if self.wanted(str(kernel), name)]:
                 yield jobs.guest_job(kernel, chosen, guest)
@@ -105,22 +107,26 @@ class Plan:
         return self._only(*lint.lint_jobs(MAIN))
 
     def test(self) -> Iterator[jobs.Job]:
-        yield from self._boot([X86_64], BASICS, ONE_CPU)
-        yield from self._boot(MAIN, STACKS, ONE_CPU)
-        yield from self._boot(MAIN, ["deferral"], TWO_CPUS)
+        yield from self._boot([X86_64], ["stock", "consumers", "frames"], ONE_CPU)
+        yield from self._boot([ARM64], ["stock", "frames"], ONE_CPU)
+        yield from self._boot([X86_64], ["basics", "limits", "activation"], ONE_CPU)
+        yield from self._boot([X86_64], ["deferral"], TWO_CPUS)
         yield from self._only(*map(jobs.native_job, NATIVE_TESTS))
         yield from self._only(*map(inspect_job, MAIN))
         yield from self.lint()
 
     def test_all(self) -> Iterator[jobs.Job]:
-        yield from self._boot(MAIN, WAITS, ONE_CPU)
-        yield from self._boot(MAIN, USERS, ONE_CPU)
-        yield from self._boot([ARM64], BASICS, ONE_CPU)
-        yield from self._boot(MAIN, ["full-size"], ONE_CPU)
-        yield from self._boot(MAIN, ["deferral", "loading"], PARALLEL)
         yield from self.test()
+        for kernel, scripts in (
+            (ARM64, ["basics", "consumers", "files", "library", "full-size"]),
+            (X86_64, ["waiting", "stalls", "cache", "tables"]),
+            (X86_64, ["files", "library", "commands", "isolation"]),
+            (X86_64, ["full-limits", "full-size"]),
+        ):
+            yield from self._boot([kernel], scripts, ONE_CPU)
+        yield from self._only(release.job(X86_64, ONE_CPU))
+        yield from self._boot(MAIN, ["deferral", "loading"], PARALLEL)
         yield from self._other_kernels(OLDEST_AND_NEWEST)
-        yield from self._only(*(release.job(kernel, ONE_CPU) for kernel in MAIN))
 
     def test_wide(self) -> Iterator[jobs.Job]:
         for script in names_in("selftests/wide", "*.sh"):
