@@ -6,6 +6,10 @@
 
 huge() {
 	running always_on=1
+	# Converting it takes longer than a program waits, so have that done first.
+	"$programs/greedy" map "$programs/libhuge.so" >/dev/null &
+	trap 'kill $!' EXIT
+	eventually table_is_resident libhuge.so
 	stepped "$programs/files" as_it_is "$programs/libhuge.so" "$programs/libother.so"
 	expect "$(table_of libhuge.so rows)" -ge 3000000
 }
