@@ -51,6 +51,7 @@ $(foreach name,jit profiler,$(eval $(call test_program,example-$(name),\
 $(addprefix $(bin)/,jit backtrace example-jit example-profiler): | $(bin)/$(soname)
 $(OUT)/examples/%.o $(OUT)/selftests/helpers/%.o: file_cflags := -fomit-frame-pointer
 
+include $(wildcard selftests/helpers/*.mk)
 guest_programs := $(test_programs)
 $(eval $(call test_program,compare_libdw,selftests/native/compare_libdw.c,-ldw))
 # The harness keeps its list of tests per translation unit: one program each.

@@ -13,7 +13,7 @@
 #include <linux/ioctl.h>
 #include <linux/types.h>
 
-#define SFU_ABI_VERSION 1
+#define SFU_ABI_VERSION 2
 #define SFU_CONTROL_NAME "sframe_unwind"
 #define SFU_CONTROL_PATH "/dev/" SFU_CONTROL_NAME
 #define SFU_SELF_NAME "sframe_unwind_self"
@@ -60,6 +60,7 @@ struct sfu_identity {
 
 #define SFU_FILE_VDSO 0x1 /* no file: the same image in every 64-bit process */
 #define SFU_FILE_STABLE 0x2 /* no user can forge the identity */
+#define SFU_FILE_URGENT 0x4 /* a walk has missed the table, or a task waits for it */
 
 struct sfu_request {
 	__u64 id;
@@ -67,6 +68,13 @@ struct sfu_request {
 	__u32 owner; /* the user on whose account the file goes */
 	struct sfu_identity identity;
 	char name[SFU_NAME_SIZE]; /* for messages only; any bytes */
+};
+
+struct sfu_request2 {
+	struct sfu_request request;
+	__u64 account; /* the user or container that maps the file; 0 for root */
+	/* Those of whoever opened the file. FUSE may refuse to serve any others. */
+	__u32 fsuid, fsgid;
 };
 
 struct sfu_code_segment {
@@ -88,6 +96,18 @@ struct sfu_answer {
 	__u64 id;
 	struct sfu_table_data table; /* all zero if there is none */
 	char reason[SFU_REASON_SIZE]; /* in: why none; out: why refused */
+};
+
+#define SFU_DIGEST_SIZE 32
+
+#define SFU_ANSWER_DIGEST 0x1 /* equal digests stand for equal tables */
+#define SFU_ANSWER_TEMPORARY 0x2 /* no table now, but ask again later */
+
+struct sfu_answer2 {
+	struct sfu_answer answer;
+	__u8 digest[SFU_DIGEST_SIZE];
+	__u32 flags;
+	__u32 reserved;
 };
 
 struct sfu_load {
@@ -141,6 +161,9 @@ struct sfu_file_info {
 /* Takes a request's id, and returns a read-only descriptor of its file. */
 #define SFU_IOC_OPEN _IOW(SFU_IOCTL_TYPE, 0xe6, __u64)
 #define SFU_IOC_ANSWER _IOWR(SFU_IOCTL_TYPE, 0xe7, struct sfu_answer)
+/* Since version 2. */
+#define SFU_IOC_TAKE2 _IOR(SFU_IOCTL_TYPE, 0xe8, struct sfu_request2)
+#define SFU_IOC_ANSWER2 _IOWR(SFU_IOCTL_TYPE, 0xe9, struct sfu_answer2)
 
 /* The rest is for SFU_SELF_PATH. */
 

@@ -54,7 +54,7 @@ class Kernel:
 
     @property
     def part(self) -> str:
-        stock = not re.match("debug|systemd|second|series/", self.name)
+        stock = not re.match("debug|kcsan|kcfi|systemd|second|series/", self.name)
         return "kernel-" * stock + f"{self.name}-{self.arch}"
 
     @property
@@ -96,6 +96,9 @@ class Kernel:
         sources = [TOP / "Kbuild", *(TOP / "selftests/module").iterdir()]
         for pattern in ("src/**/*.[ch]", "src/**/*.mk", "include/**/*.h"):
             sources += TOP.glob(pattern)
+        for link in directory.rglob("*.[ch]"):
+            if not link.exists():
+                link.unlink()
         for source in sources:
             link = directory / source.relative_to(TOP)
             link.parent.mkdir(parents=True, exist_ok=True)

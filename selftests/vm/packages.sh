@@ -7,7 +7,7 @@ suite=trixie
 host_packages=(mmdebstrap bubblewrap debian-archive-keyring xz-utils zstd)
 
 tool_libraries=(libelf-dev libdw-dev libjson-c-dev libseccomp-dev libbpf-dev
-	libunwind-dev libmd-dev)
+	libunwind-dev libsodium-dev)
 
 build_packages=(
 	build-essential pkgconf git "${tool_libraries[@]}"
@@ -28,7 +28,7 @@ guest_packages=(
 	mawk tar util-linux mount procps kmod busybox-static libc-bin jq
 	linux-perf bpftrace libbpf-tools elfutils strace
 	python3 perl-base sqlite3 xz-utils zstd gzip openssl musl
-	libjson-c5 libseccomp2 libbpf1 libmd0 libunwind8
+	libjson-c5 libseccomp2 libbpf1 libsodium23 libunwind8 crun fuse-overlayfs
 )
 
 # Programs whose code is not all plain compiler output.
@@ -42,7 +42,7 @@ wide_packages=(
 systemd_packages=(
 	systemd-sysv udev kmod dkms linux-image-cloud-amd64 linux-headers-cloud-amd64
 	initramfs-tools pahole gcc-for-host linux-perf procps jq xz-utils
-	libjson-c5 libseccomp2
+	libjson-c5 libseccomp2 libsodium23
 )
 
 binutils_packages=(binutils-x86-64-linux-gnu binutils-aarch64-linux-gnu)

@@ -9,7 +9,9 @@
 #   binutils           an assembler for each SFrame variant, and ruff
 #   source             checkpatch and kselftest, from Debian's kernel source
 #   linux              all of that source
-#   debug-ARCH         a small kernel with run-time checks, built from it
+#   debug-ARCH         a small kernel with KASAN and lockdep, built from it
+#   kcsan-x86_64       another, with KCSAN
+#   kcfi-x86_64        another, built by clang with kCFI
 #   systemd-x86_64     a whole Debian guest, with its kernel, for the packages
 #   second-x86_64      a newer kernel for that guest to install
 set -euo pipefail
@@ -232,10 +234,16 @@ make_linux() {
 	rm -r "$1/package"
 }
 
-make_debug() {
-	"$top/selftests/vm/enter.sh" selftests/vm/debug-kernel.sh "${1##*debug-}" \
-		"/cache/${1##*/}"
+make_small() {
+	local name=${1##*/}
+
+	"$top/selftests/vm/enter.sh" selftests/vm/small-kernel.sh "${name%-*}" "${name#*-}" \
+		"/cache/$name"
 }
+
+make_debug() { make_small "$1"; }
+make_kcsan() { make_small "$1"; }
+make_kcfi() { make_small "$1"; }
 
 # recipe KIND PART: a part is rebuilt when this has changed.
 recipe() {
@@ -246,7 +254,7 @@ recipe() {
 	wide) echo "$suite ${guest_packages[*]} ${wide_packages[*]}" ;;
 	binutils) echo "${binutils_packages[*]}" ;;
 	systemd) echo "$suite ${systemd_packages[*]}" ;;
-	debug) grep -h ^CONFIG "$top"/selftests/vm/{debug,"$2"}.config ;;
+	debug | kcsan | kcfi) grep -h ^CONFIG "$top"/selftests/vm/{small,"small-${2#*-}","$1"}.config ;;
 	esac
 }
 

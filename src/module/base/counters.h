@@ -24,6 +24,8 @@
 	counter(held_no_slot)			\
 	counter(tables_native)			\
 	counter(tables_converted)		\
+	counter(tables_shared)			\
+	counter(tables_shrunk)			\
 	counter(tables_refused)			\
 	counter(tables_evicted)			\
 	counter(tables_over_budget)		\

@@ -56,15 +56,26 @@ sfu_code_map_search(const struct sfu_code_map *map, unsigned long address)
 	return first;
 }
 
-/* Any context. The range that contains @address, or NULL. */
-static __always_inline const struct sfu_code_range *
-sfu_code_map_find(const struct sfu_code_map *map, unsigned long address)
+/* Any context. Copies the range that contains @address, if there is one. */
+static __always_inline bool sfu_code_map_find(const struct sfu_code_map *map,
+					      unsigned long address,
+					      struct sfu_code_range *found)
 {
 	const struct sfu_code_range *range = sfu_code_map_search(map, address);
 
 	if (range == map->ranges + map->count || range->start > address)
-		return NULL;
-	return range;
+		return false;
+	*found = *range;
+	return true;
+}
+
+/*
+ * Any context, under RCU. Keeps @map and its binaries beyond the read-side
+ * critical section. Fails if the map has just been replaced.
+ */
+static inline bool sfu_code_map_hold(struct sfu_code_map *map)
+{
+	return refcount_inc_not_zero(&map->users);
 }
 
 /* Any context but NMI. */

@@ -19,16 +19,15 @@ static bool is_up_to_date(struct sfu_process *process,
 			  struct vm_area_struct *vma)
 {
 	const struct sfu_code_map *map = rcu_dereference(process->map);
-	const struct sfu_code_range *range = NULL;
+	struct sfu_code_range range;
 	struct sfu_binary *binary;
 	struct sfu_binary_key key;
 
-	if (map && !process->nr_dirty)
-		range = sfu_code_map_find(map, vma->vm_start);
-	if (!range || range->end < vma->vm_end ||
-	    range->bias != sfu_vma_bias(vma))
+	if (!map || process->nr_dirty ||
+	    !sfu_code_map_find(map, vma->vm_start, &range) ||
+	    range.end < vma->vm_end || range.bias != sfu_vma_bias(vma))
 		return false;
-	binary = range->binary;
+	binary = range.binary;
 	if (!sfu_vma_has_binary(vma))
 		return !binary && !sfu_text_copy_source(vma);
 	if (!binary || !vma->vm_file)

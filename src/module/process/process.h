@@ -80,6 +80,17 @@ static __always_inline struct sfu_process *sfu_process_find(struct mm_struct *mm
 	return NULL;
 }
 
+/*
+ * Any context. Is the current task in exec, with the new program's memory but
+ * still the old one's registers? @process is its own, or NULL.
+ */
+static __always_inline bool
+sfu_regs_predate_exec(const struct sfu_process *process, struct pt_regs *regs)
+{
+	return !process && current->in_execve &&
+	       user_stack_pointer(regs) != current->mm->start_stack;
+}
+
 /* Any context. */
 unsigned int sfu_processes_count(void);
 

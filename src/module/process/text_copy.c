@@ -84,13 +84,14 @@ static bool equals_file(struct check *check, struct scratch *scratch,
 static void report_match(struct check *check, const struct sfu_code_range *range)
 {
 	struct sfu_process *process = check->process;
-	const struct sfu_code_range *known;
+	struct sfu_code_range known;
 	bool still_anonymous;
 
 	mmap_read_lock(process->mm);
 	rcu_read_lock();
-	known = sfu_code_map_find(rcu_dereference(process->map), range->start);
-	still_anonymous = known && !known->binary && known->end >= range->end;
+	still_anonymous = sfu_code_map_find(rcu_dereference(process->map),
+					    range->start, &known) &&
+			  !known.binary && known.end >= range->end;
 	rcu_read_unlock();
 	/* Code that was mapped here meanwhile gets a check of its own. */
 	if (still_anonymous && process->text_changes == check->changes)

@@ -91,6 +91,11 @@ static inline void sfu_binary_put(struct sfu_binary *binary)
 	atomic_dec_return_release(&binary->users);
 }
 
+static inline void sfu_binary_count_cut(struct sfu_binary *binary)
+{
+	atomic_long_inc(&binary->cut_stacks);
+}
+
 static inline bool sfu_binary_has_table(const struct sfu_binary *binary)
 {
 	return rcu_access_pointer(binary->table);

@@ -75,6 +75,11 @@ bool sfu_fetch_is_needed(const struct sfu_binary *binary, uid_t user)
 	       !is_delayed(binary, user);
 }
 
+bool sfu_fetch_hurry(struct sfu_binary *binary)
+{
+	return sfu_binary_is_fetching(binary);
+}
+
 enum sfu_end sfu_fetch_end_reason(const struct sfu_binary *binary)
 {
 	return sfu_state_end_reason(READ_ONCE(binary->state),

@@ -13,6 +13,11 @@
  * for some user? Unless sfu_binaries_lock is held, the answer is only a hint.
  */
 bool sfu_fetch_is_needed(const struct sfu_binary *binary, uid_t user);
+/*
+ * Any context, with @binary held or under RCU. A walk has missed its table, so a
+ * fetch that is in progress goes before the others. Returns whether there is one.
+ */
+bool sfu_fetch_hurry(struct sfu_binary *binary);
 /* Any context. Why a walk ends that finds no table in @binary. */
 enum sfu_end sfu_fetch_end_reason(const struct sfu_binary *binary);
 

@@ -124,22 +124,22 @@ bool sfu_env_describe_dirty(struct sfu_env *env, u64 address,
 static __always_inline bool sfu_env_describe(const struct sfu_code_map *map,
 					     u64 address, struct sfu_code *code)
 {
-	const struct sfu_code_range *range = sfu_code_map_find(map, address);
+	struct sfu_code_range range;
 	struct sfu_binary *binary;
 
-	if (!range)
+	if (!sfu_code_map_find(map, address, &range))
 		return false;
-	binary = range->binary;
+	binary = range.binary;
 	*code = (struct sfu_code){
-		.start = range->start,
-		.size = range->end - range->start,
-		.bias = range->bias,
+		.start = range.start,
+		.size = range.end - range.start,
+		.bias = range.bias,
 		.missing = SFU_END_NO_TABLE,
 		.is_file = binary,
 		.owner = binary,
 	};
 	if (unlikely(!binary)) {
-		code->is_probe = range->bias == SFU_BIAS_UPROBES;
+		code->is_probe = range.bias == SFU_BIAS_UPROBES;
 		return true;
 	}
 	code->table = sfu_dereference(binary->table);

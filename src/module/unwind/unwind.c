@@ -49,7 +49,9 @@ static noinline bool undo_uprobe_xol(u64 *pc, struct sfu_trace *trace)
 /* Growing a VMA in place with mremap() passes none of our hooks. */
 static noinline void check_for_unknown_code(struct sfu_env *env, u64 pc)
 {
-	if (!env->map || sfu_code_map_find(env->map, pc) ||
+	struct sfu_code_range range;
+
+	if (!env->map || sfu_code_map_find(env->map, pc, &range) ||
 	    time_before(jiffies, READ_ONCE(env->process->scanned_at) + HZ))
 		return;
 	set_bit(SFU_PROCESS_FULL_RESCAN, &env->process->flags);
@@ -60,12 +62,11 @@ static noinline void count_cut(const struct sfu_code_map *map,
 			       const struct sfu_trace *trace)
 {
 	u32 last = trace->nr_frames - 1;
-	const struct sfu_code_range *range =
-		map ? sfu_code_map_find(map, trace->frames[last] - !!last) :
-		      NULL;
+	struct sfu_code_range range;
 
-	if (range && range->binary)
-		atomic_long_inc(&range->binary->cut_stacks);
+	if (map && sfu_code_map_find(map, trace->frames[last] - !!last, &range) &&
+	    range.binary)
+		sfu_binary_count_cut(range.binary);
 	else
 		sfu_count(cut_outside_files);
 }
@@ -79,9 +80,7 @@ static __always_inline void walk(struct sfu_env *env, struct pt_regs *regs,
 	pagefault_disable();
 	if (from) {
 		sfu_walk_resume(env, from, trace);
-	} else if (unlikely(!env->process) && current->in_execve &&
-		   user_stack_pointer(regs) != current->mm->start_stack) {
-		/* In exec, the registers are still the previous program's. */
+	} else if (unlikely(sfu_regs_predate_exec(env->process, regs))) {
 		end_early(trace, 0, SFU_END_CHAIN);
 	} else if (likely(!current->utask) || undo_uprobe_xol(&pc, trace)) {
 		sfu_walk(env, pc, trace);
