@@ -45,7 +45,8 @@
 	end(NO_PROGRESS, no_progress)		\
 	end(BAD_ADDRESS, bad_address)		\
 	end(LOST_REGISTER, lost_register)	\
-	end(WOULD_SKIP, would_skip)
+	end(WOULD_SKIP, would_skip)		\
+	end(UNKNOWN_CODE, unknown_code)
 /* clang-format on */
 
 #define SFU_END_ENUMERATOR(constant, name) SFU_END_##constant,

@@ -178,7 +178,7 @@ explain() {
 	explained '[.whole_percent, (.stops | length)] | join(" ")' "^100(.00)? 0\$" \
 		"$programs/greedy" spin 0
 	explained "$first_stop" "^depth outer .*perf_event_max_stack" "$programs/chain" spin 200
-	explained "$first_stop" "^no_table +have the JIT" jit unregistered
+	explained "$first_stop" "^unknown_code +have the JIT" jit unregistered
 	load table_budget_mb=0
 	start_daemon
 	explained "$first_stop" "^table_evicted .*table_budget_mb" "$programs/greedy" spin 0

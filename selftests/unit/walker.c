@@ -456,12 +456,12 @@ TEST(frame_pointer_must_be_credible)
 	EXPECT_WALK(s, "root", JIT, ON_SP + 5, OUTERMOST + 5);
 	EXPECT_EQ(1, s->trace.nr_guessed);
 	*fp = SLOT(4) + 1;
-	EXPECT_WALK(s, "no_table", JIT);
+	EXPECT_WALK(s, "unknown_code", JIT);
 	*fp = SLOT(6);
 	EXPECT_WALK(s, "no_rule", NO_RULE);
 	*fp = SLOT(4);
 	s->env.registers[SFU_X86_RSP] = SLOT(5);
-	EXPECT_WALK(s, "no_table", JIT);
+	EXPECT_WALK(s, "unknown_code", JIT);
 }
 
 TEST(missing_table_is_asked_for)

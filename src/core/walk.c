@@ -31,7 +31,7 @@ static enum sfu_end find_rule(struct sfu_walker *w, struct sfu_rule *rule)
 	if (code->table)
 		return SFU_END_NO_RULE;
 	if (code->missing == SFU_END_NO_TABLE && !code->sframe_size)
-		return SFU_END_NO_TABLE;
+		return code->is_file ? SFU_END_NO_TABLE : SFU_END_UNKNOWN_CODE;
 	end = code->sframe_size ? sfu_find_in_mapped_sframe(w, address, rule) :
 				  code->missing;
 	if (code->missing != SFU_END_NO_TABLE && sfu_env_missed(w->env, code) &&

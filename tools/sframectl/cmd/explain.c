@@ -31,7 +31,7 @@ static const struct diagnosis too_deep = {
 };
 
 static const struct diagnosis jit_code = {
-	"no_table",
+	"unknown_code",
 	"code outside any file, with no frame pointer to follow",
 	"have the JIT keep frame pointers, or register its code: sfu_jit_create(3)",
 };
