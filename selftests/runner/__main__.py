@@ -88,7 +88,7 @@ def main(arguments: list[str]) -> bool:
         parts += ["binutils"] * (target not in ("demo", "bench"))
         parts += [f"wide-guest-{arch}" for arch in arches if target == "test-wide"]
         parts += [f"wide-guest-{arch}" for arch in plan.ARCHES if target == "survey"]
-        parts += ["linux"] * bool({*plan.DEBUG} & {*kernels})
+        parts += ["linux"] * any(kernel.from_source for kernel in kernels)
         parts += ["series"] * ("series" in groups)
         parts += packages.PARTS * ("packages" in groups)
         print(*parts, *dict.fromkeys(kernel.part for kernel in kernels), sep="\n")

@@ -131,9 +131,10 @@ def guest_job(
             job += "export SFU_REAL_TIME=1\n"
         job += "./run_kselftest.sh"
         job += "".join(f" -t {suite}:{name}.sh" for name in scripts)
-        slow = kernel.name == "debug" or guest.disk or len(scripts) > 1
+        slow = kernel.checked or guest.disk or len(scripts) > 1
         timeout = GUEST_TIMEOUT * (LONG_JOB_FACTOR if slow else 1)
-        timeout += {"stress": 60 * MINUTES, "reload": RELOAD_SECONDS}.get(scripts[0], 0)
+        timeout += 60 * MINUTES * sum(name.endswith("stress") for name in scripts)
+        timeout += RELOAD_SECONDS * ("reload" in scripts)
         outcome = vm.run(kernel, job, timeout, show, guest)
         for problem in outcome.problems:
             show(problem)

@@ -21,10 +21,13 @@ MATRIX = [
     *(Kernel("6.12-rt", arch) for arch in ARCHES),
     *OLDEST_AND_NEWEST,
     Kernel("6.12-16k", "arm64"),
+    KCFI,
     *MAIN,
 ]
 MAINLINE = [Kernel("6.12", arch, mainline_exports=True) for arch in ARCHES]
 DEBUG = [Kernel("debug", arch) for arch in ARCHES]
+KCSAN = Kernel("kcsan", "x86_64")
+KCFI = Kernel("kcfi", "x86_64")
 
 # The module runs with its default time-outs in these two.
 ONE_CPU = Guest(cpus=1, clock=Clock.INSTRUCTIONS)
@@ -37,6 +40,12 @@ GUEST_TESTS = (
     # These test code that is the same on both architectures.
     *("limits", "activation", "tables", "commands", "isolation", "waiting"),
     *("stalls", "cache", "full-limits"),
+)
+# These count instructions or rely on the default time-outs, and need only x86-64.
+COUNTED_TESTS = (
+    ("control", "copies", "digests"),
+    ("bystanders", "containers"),
+    ("sharing", "scale"),
 )
 NATIVE_TESTS = (
     *("steps", "converter", "assemblers", "commands"),
@@ -103,6 +112,15 @@ class Plan:
         yield from self._only(*map(inspect_job, kernels))
         yield from self._only(*map(missing_option_job, kernels))
 
+    def _x86_64_only(self, kernels: Sequence[Kernel]) -> Iterator[jobs.Job]:
+        kernels = [kernel for kernel in kernels if kernel.arch == "x86_64"]
+        for scripts in COUNTED_TESTS:
+            yield from self._boot(kernels, scripts, ONE_CPU)
+        yield from self._boot(kernels, ["pmu"], PARALLEL)
+
+    def _checked_stress(self) -> Iterator[jobs.Job]:
+        yield from self._boot([*DEBUG, KCSAN], ["checked-stress"], PARALLEL)
+
     def lint(self) -> Iterator[jobs.Job]:
         return self._only(*lint.lint_jobs(MAIN))
 
@@ -124,6 +142,7 @@ class Plan:
             (X86_64, ["full-limits", "full-size"]),
         ):
             yield from self._boot([kernel], scripts, ONE_CPU)
+        yield from self._x86_64_only([X86_64])
         yield from self._only(release.job(X86_64, ONE_CPU))
         yield from self._boot(MAIN, ["deferral", "loading"], PARALLEL)
         yield from self._other_kernels(OLDEST_AND_NEWEST)
@@ -134,6 +153,7 @@ class Plan:
 
     def test_matrix(self) -> Iterator[jobs.Job]:
         yield from self._boot(MATRIX, GUEST_TESTS, PARALLEL)
+        yield from self._x86_64_only(MATRIX)
         yield from self._boot(MAINLINE, ["smoke"], PARALLEL)
         yield from self._only(*map(inspect_job, MATRIX + MAINLINE))
         yield from self._only(jobs.Job("series", "compile", compile_each_series))
@@ -147,11 +167,15 @@ class Plan:
 
     def test_debug(self) -> Iterator[jobs.Job]:
         yield from self._boot(DEBUG, ["stress"], Guest(cpus=4))
+        yield from self._checked_stress()
         for script in ("faults", *GUEST_TESTS):
             yield from self._boot(DEBUG, [script], PARALLEL)
+        yield from self._x86_64_only(DEBUG)
 
     def stress(self) -> Iterator[jobs.Job]:
         yield from self._boot(DEBUG, ["stress"], Guest(cpus=4))
+        yield from self._checked_stress()
+        yield from self._boot([X86_64], ["checked-stress"], PARALLEL)
         yield from self._boot(MAIN, ["reload"], PARALLEL)
 
     def fuzz(self) -> Iterator[jobs.Job]:

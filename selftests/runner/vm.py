@@ -34,6 +34,9 @@ KERNEL_TROUBLE = re.compile(
 )
 # The one harmless report that has a call trace.
 OOM_TRACE = re.compile(r"(invoked oom-killer(?:.*\n){1,6}?.*)Call [Tt]race:")
+# The kernel has data races of its own, which are none of our business.
+KCSAN_REPORT = re.compile(r"^.*BUG: KCSAN:(?:.*\n)+?.*={60}.*\n", re.MULTILINE)
+KCSAN_ACCESS = re.compile(r"KCSAN:.*|bytes by .*\n(?:.*\n){2}")
 MACHINES = {
     "x86_64": "qemu-system-x86_64 -M q35 -cpu max,-la57",
     "arm64": "qemu-system-aarch64 -M virt,gic-version=3 "
@@ -53,8 +56,17 @@ class Kernel:
         return f"{self.name}-{self.arch}" + "-mainline" * self.mainline_exports
 
     @property
+    def checked(self) -> bool:
+        """Whether it watches every access to memory, which makes it slow."""
+        return self.name in ("debug", "kcsan")
+
+    @property
+    def from_source(self) -> bool:
+        return self.checked or self.name == "kcfi"
+
+    @property
     def part(self) -> str:
-        stock = not re.match("debug|kcsan|kcfi|systemd|second|series/", self.name)
+        stock = not (self.from_source or re.match("systemd|second|series/", self.name))
         return "kernel-" * stock + f"{self.name}-{self.arch}"
 
     @property
@@ -86,6 +98,7 @@ class Kernel:
             f"CROSS_COMPILE={CROSS[self.arch]}",
             f"KBUILD_OUTPUT={self.headers}",
             "CONFIG_DEBUG_INFO_BTF_MODULES=",
+            *["LLVM=1"] * (self.name == "kcfi"),
             *["SFU_MAINLINE_EXPORTS=1"] * self.mainline_exports,
             *arguments,
             "modules",
@@ -94,7 +107,7 @@ class Kernel:
     def link_sources(self, directory: Path) -> None:
         """Each kernel gets a tree of links, so that its objects stay apart."""
         sources = [TOP / "Kbuild", *(TOP / "selftests/module").iterdir()]
-        for pattern in ("src/**/*.[ch]", "src/**/*.mk", "include/**/*.h"):
+        for pattern in ("src/**/*.[ch]", "src/*/*.mk", "src/*/*.sh", "include/**/*.h"):
             sources += TOP.glob(pattern)
         for link in directory.rglob("*.[ch]"):
             if not link.exists():
@@ -258,8 +271,9 @@ def qemu_command(kernel: Kernel, job: str, work: Path, guest: Guest) -> list[str
         *("-nodefaults", "-display", "none", "-no-reboot", "-m", "3G"),
         *("-kernel", str(kernel.image), "-initrd", str(make_initramfs(kernel, work))),
         "-append",
-        f"console={console} loglevel=5 oops=panic panic=-1 panic_on_warn=1 "
+        f"console={console} loglevel=5 oops=panic panic=-1 "
         "softlockup_panic=1 hung_task_panic=1 panic_print=0x41 cryptomgr.notests"
+        + " panic_on_warn=1" * (kernel.name != "kcsan")
         + " irqchip.gicv3_pseudo_nmi=1" * (kernel.part == "debug-arm64")
         # These only slow an emulator down, but they are part of what is counted.
         + " mitigations=off init_on_alloc=0" * (guest.clock != Clock.COUNTING),
@@ -269,6 +283,12 @@ def qemu_command(kernel: Kernel, job: str, work: Path, guest: Guest) -> list[str
         *("-chardev", "stdio,id=job,signal=off"),
         *("-device", "virtserialport,chardev=job,nr=1"),
     ]
+
+
+def only_our_race(report: re.Match[str]) -> str:
+    """Ours: the module made one of the accesses, or called the function that did."""
+    accesses = "".join(KCSAN_ACCESS.findall(report[0]))
+    return report[0] if "[sframe_unwind]" in accesses else ""
 
 
 def run(
@@ -301,7 +321,7 @@ def run(
         log = work / "console"
         as_logged = log.read_text(errors="replace") if log.exists() else ""
 
-    console = OOM_TRACE.sub(r"\1", as_logged)
+    console = KCSAN_REPORT.sub(only_our_race, OOM_TRACE.sub(r"\1", as_logged))
     if trouble := KERNEL_TROUBLE.search(console):
         (BUILD / f"console-{kernel}.log").write_text(as_logged)
         start = max(console.rfind("\n", 0, trouble.start()), 0)
