@@ -5,11 +5,12 @@ obj-m := sframe_unwind.o
 
 sfu_sources := $(wildcard $(addprefix $(src)/src/,core/*.c compat/*.c module/*/*.c))
 sframe_unwind-y := $(patsubst $(src)/%.c,%.o,$(sort $(sfu_sources)))
+$(addprefix $(obj)/,$(sframe_unwind-y)): $(sfu_features)
 
 # The last directory is for <sfu_env.h>, which the walker in src/core includes.
-ccflags-y := -I$(src)/include -I$(src)/src -I$(src)/src/module \
+ccflags-y += -I$(src)/include -I$(src)/src -I$(src)/src/module \
 	-I$(src)/src/module/unwind \
-	$(sfu_features) -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
+	-D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
 # The module runs inside ftrace's handlers, so it must not call them itself.
 ccflags-remove-y := $(CC_FLAGS_FTRACE)

@@ -27,7 +27,7 @@ $(suites):
 
 clean:
 	rm -rf build .tmp_* .*.cmd .*.o *.o *.ko *.mod *.mod.c Module.symvers \
-		modules.order
+		modules.order sfu_features.h
 	find src \( -name '*.o' -o -name '.*.cmd' \) -delete
 
 help:

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # What the target kernel has. Stable and enterprise kernels backport interfaces,
-# so its headers and exports are asked, never its version.
+# so the compiler and the list of exports are asked, never the version.
 
 sfu_need = $(if $(strip $(foreach option,$(1),$($(option)))),,\
 	$(error sframe_unwind needs $(strip $(or $(2),$(1)))))
@@ -16,27 +16,23 @@ $(call sfu_need,CONFIG_KPROBES)
 $(call sfu_need,CONFIG_UPROBES)
 endif
 
-sfu_has = $(shell grep -qsE '$(2)' $(addprefix $(srctree)/,$(3)) && echo -D$(1))
-sfu_arch_include := arch/$(SRCARCH)/include/asm
+sfu_compat := $(dir $(lastword $(MAKEFILE_LIST)))
+sfu_features := $(obj)/sfu_features.h
 
-sfu_features := \
-	$(call sfu_has,SFU_HAVE_FTRACE_REGS_API,ftrace_regs_get_argument,\
-		include/linux/ftrace.h include/linux/ftrace_regs.h \
-		$(sfu_arch_include)/ftrace.h) \
-	$(call sfu_has,SFU_HAVE_PREPARE_HEADER,perf_prepare_header,\
-		include/linux/perf_event.h) \
-	$(call sfu_has,SFU_HAVE_HRTIMER_SETUP,void hrtimer_setup\b,\
-		include/linux/hrtimer.h) \
-	$(call sfu_has,SFU_HAVE_GET_CTIME,inode_get_ctime\b,include/linux/fs.h) \
-	$(call sfu_has,SFU_HAVE_GET_MTIME,inode_get_mtime\b,include/linux/fs.h) \
-	$(call sfu_has,SFU_HAVE_UNWIND_USER,struct unwind_stacktrace,\
-		include/linux/unwind_user_types.h) \
-	$(call sfu_has,SFU_HAVE_NMI_TASK_WORK,TWA_NMI_CURRENT,include/linux/task_work.h) \
-	$(call sfu_has,SFU_HAVE_AUPROBE,\*auprobe;,include/linux/uprobes.h) \
-	$(call sfu_has,SFU_HAVE_USER_WORKER,PF_USER_WORKER,include/linux/sched.h)
-
+# Without the optional warnings, so that W=1 does not change the answers.
 # SFU_MAINLINE_EXPORTS=1 builds as for a kernel without Debian's extra exports.
-ifeq ($(SFU_MAINLINE_EXPORTS),)
-sfu_features += $(shell grep -qsw task_work_add $(objtree)/Module.symvers && \
-	echo -DSFU_HAVE_TASK_WORK_ADD)
-endif
+sfu_probe_flags = $(NOSTDINC_FLAGS) $(LINUXINCLUDE) $(filter-out -W%,$(KBUILD_CPPFLAGS)) \
+	$(filter-out -W%,$(KBUILD_CFLAGS)) $(filter -Wno-%,$(KBUILD_CFLAGS)) \
+	-Werror=implicit-function-declaration $(KBUILD_CFLAGS_MODULE) \
+	-include $(srctree)/include/linux/compiler_types.h \
+	$(if $(SFU_MAINLINE_EXPORTS),-DSFU_MAINLINE_EXPORTS)
+
+quiet_cmd_sfu_features = PROBE   $@
+      cmd_sfu_features = $(CONFIG_SHELL) $(sfu_compat)probe.sh $@ \
+	$(abspath $(objtree))/Module.symvers $(CC) $(sfu_probe_flags)
+
+$(sfu_features): $(sfu_compat)probe.sh $(objtree)/include/generated/autoconf.h FORCE
+	$(call if_changed,sfu_features)
+
+targets += sfu_features.h
+ccflags-y += -include $(sfu_features)
