@@ -9,6 +9,9 @@
 
 #include "util.h"
 
+/* Where sframed keeps its tables. */
+#define DEFAULT_CACHE "/var/cache/sframe-unwind"
+
 /*
  * Returns a descriptor. On failure, logs the cause and its fix, and returns -1.
  */

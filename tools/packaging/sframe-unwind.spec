@@ -5,7 +5,8 @@ Summary:        Tools for whole user stacks without frame pointers
 License:        GPL-2.0-only
 Source0:        %{name}-%{version}.tar.xz
 ExclusiveArch:  x86_64 aarch64
-BuildRequires:  gcc make elfutils-devel json-c-devel libseccomp-devel zlib-devel
+BuildRequires:  gcc make elfutils-devel json-c-devel libseccomp-devel
+BuildRequires:  libsodium-devel zlib-devel
 Recommends:     %{name}-dkms = %{version}-%{release}
 
 %description

@@ -12,7 +12,6 @@
 #include "server.h"
 
 #define EXIT_USAGE 2
-#define DEFAULT_CACHE "/var/cache/sframe-unwind"
 #define MAX_DEFAULT_JOBS 8
 
 enum { OPTION_CACHE = 256, OPTION_CACHE_MB, OPTION_TABLES, OPTION_TIMEOUT };
