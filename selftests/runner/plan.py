@@ -17,6 +17,7 @@ MAIN = ARM64, X86_64 = [Kernel("6.12", arch) for arch in ARCHES]
 OLDEST_AND_NEWEST = [
     Kernel(name, arch) for name in ("6.1", "newest") for arch in ARCHES
 ]
+KCFI = Kernel("kcfi", "x86_64")
 MATRIX = [
     *(Kernel("6.12-rt", arch) for arch in ARCHES),
     *OLDEST_AND_NEWEST,
@@ -27,7 +28,6 @@ MATRIX = [
 MAINLINE = [Kernel("6.12", arch, mainline_exports=True) for arch in ARCHES]
 DEBUG = [Kernel("debug", arch) for arch in ARCHES]
 KCSAN = Kernel("kcsan", "x86_64")
-KCFI = Kernel("kcfi", "x86_64")
 
 # The module runs with its default time-outs in these two.
 ONE_CPU = Guest(cpus=1, clock=Clock.INSTRUCTIONS)
