@@ -2,8 +2,17 @@
 /* Opens perf events, and splits their samples into kernel and user frames. */
 #include <err.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "sampler.h"
+
+u64 sampler_now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000ull + time.tv_nsec;
+}
 
 struct perf_event_attr sampler_tracepoint(const char *name)
 {

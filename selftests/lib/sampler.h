@@ -19,6 +19,9 @@ struct sample {
 	struct stack stack;
 };
 
+/* CLOCK_MONOTONIC, in nanoseconds. */
+u64 sampler_now(void);
+
 struct perf_event_attr sampler_tracepoint(const char *name);
 
 void sampler_open(struct ring *sampler, struct perf_event_attr attr, pid_t pid,

@@ -10,12 +10,29 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import median
 
+import jobs
 import vm
 
 Figures = dict[str, list[float]]
 INSTALL = vm.BUILD / "x86_64/install"
 ROUNDS = 5
+MS = 1e6
+STOCK = "no module"
+# What a process does that did not ask to be profiled. Every file is a new one.
+BYSTANDERS = {
+    "start": "start a program",
+    "behind": "start one behind 3 large files",
+    "stopped": "start one, sframed stopped",
+    "stopped-root": "start one as root, sframed stopped",
+    "execs": "exec 20 programs",
+    "dlopen": "dlopen a small library",
+    "busy": "dlopen one at nice -20, CPU busy",
+    "dlopens": "dlopen 20 of them",
+    "crypto": "dlopen libcrypto",
+    "llvm": "dlopen libLLVM",
+}
 
 
 @dataclass
@@ -84,9 +101,7 @@ def walks(kernel: vm.Kernel) -> Iterator[Row]:
     for state, limit in (("idle", 1.01), ("profiling", 1.05)):
         for name in ("spawn", "map", "map-code"):
             ours, theirs = figures[f"{name}.{state}"][0], figures[f"{name}.stock"][0]
-            yield Row(
-                f"instructions per {name}, {state}", ours, theirs, "no module", limit
-            )
+            yield Row(f"instructions per {name}, {state}", ours, theirs, STOCK, limit)
     yield Row("KiB held while idle", figures["memory.idle"][0] / 1024, at_most=1024)
 
 
@@ -113,15 +128,60 @@ def growth(kernel: vm.Kernel) -> Iterator[Row]:
         )
     yield Row("instructions, worst walk in place", figures["hostile.in-place"][0])
 
-    stock = figures["open.stock"][0] / 1e6
+
+def bystanders(kernel: vm.Kernel) -> Iterator[Row]:
+    figures = in_guest(kernel, "bench/delays.sh bystanders")
+    for profiler in ("user", "root"):
+        for name, what in BYSTANDERS.items():
+            ours, stock = (
+                median(figures[f"{run}.{name}"][::2]) / MS
+                for run in (profiler, "stock")
+            )
+            yield Row(f"ms to {what}, {profiler} profiling", ours, stock, STOCK, 1.1)
+
+
+def system_wide(kernel: vm.Kernel) -> Iterator[Row]:
+    figures = in_guest(kernel, "bench/delays.sh system_wide")
+    for profiler in ("stock", "perf", "bpftrace"):
+        for name, what in BYSTANDERS.items():
+            asleep = max(figures[f"{profiler}.{name}"][1::2]) / MS
+            yield Row(f"most ms held, {profiler}: {what}", asleep, at_most=10)
+    # These also count the time that sframed and the kernel take from the one CPU.
+    for name, what in BYSTANDERS.items():
+        ours, stock = (
+            median(figures[f"{run}.{name}"][::2]) / MS for run in ("perf", "stock")
+        )
+        yield Row(f"ms to {what}, perf -a", ours, stock, STOCK)
+    for profiler in ("perf", "bpftrace"):
+        ours, stock = (
+            figures[f"first.{run}.{profiler}"][0] / MS for run in ("stopped", "stock")
+        )
+        yield Row(f"ms for a first {profiler}, sframed stopped", ours, stock, STOCK)
+        yield Row(f"ms added to that {profiler}", ours - stock, at_most=1000)
+
+
+def mappings(kernel: vm.Kernel) -> Iterator[Row]:
+    figures = in_guest(kernel, "bench/delays.sh mappings")
+    for how in ("anonymous", "file", "mprotect"):
+        total, early, late = figures[f"ours.{how}"]
+        stock = figures[f"stock.{how}"][0]
+        yield Row(f"ms for 10,000 ranges, {how}", total / MS, stock / MS, STOCK, 1.5)
+        yield Row(f"instructions for one at 10,000, {how}", late, early, "at 1,000", 2)
+
+
+def opening(kernel: vm.Kernel) -> Iterator[Row]:
+    figures = in_guest(kernel, "bench/delays.sh opening")
+    stock_work, stock_wait = (ns / MS for ns in figures["stock"])
     for cache in ("cold", "warm"):
-        cost, files, processes = figures[f"open.{cache}"]
-        what = f"ms to open a profiler, {cache} ({processes:.0f} processes, {files:.0f} files)"
-        yield Row(what, cost / 1e6, stock, "no module")
-    added = cost / 1e6 - stock
-    yield Row("ms added when warm, per distinct file", added / files, at_most=1)
+        work, wait = (ns / MS for ns in figures[cache])
+        files, processes = figures[f"{cache}.size"]
+        what = f"{cache} ({processes:.0f} processes, {files:.0f} files)"
+        yield Row(f"ms to open a profiler, {what}", wait, stock_wait, STOCK)
+        yield Row(f"ms of work added, {what}", work - stock_work)
     yield Row(
-        "ms added when warm, per file of each process", added / figures["mapped"][0]
+        "ms of work added when warm, per distinct file",
+        (work - stock_work) / files,
+        at_most=2,
     )
 
 
@@ -217,17 +277,16 @@ def converting() -> Iterator[Row]:
     )
 
 
+COUNTED = (growth, walks, own_stack, system_wide, bystanders, mappings, opening)
+
+
 def run(kernels: list[vm.Kernel], pattern: str) -> bool:
     def bound(
         part: Callable[[vm.Kernel], Iterator[Row]], kernel: vm.Kernel
     ) -> Iterator[Row]:
         yield from part(kernel)
 
-    counted = {
-        f"{k} {p.__name__}": bound(p, k)
-        for p in (growth, walks, own_stack)
-        for k in kernels
-    }
+    counted = {f"{k} {p.__name__}": bound(p, k) for p in COUNTED for k in kernels}
     timed_parts = {
         f"native {p.__name__}": p() for p in (rivals, table_sizes, converting)
     }
@@ -240,7 +299,7 @@ def run(kernels: list[vm.Kernel], pattern: str) -> bool:
         return item[0], rows
 
     # Counts do not depend on the host's load. Timings do, so those run alone.
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(jobs.AT_ONCE) as pool:
         results = dict(pool.map(measure, counted.items()))
     results |= map(measure, timed_parts.items())
     report = {
