@@ -62,8 +62,9 @@ load_exactly() {
 # The same, except in a guest that is emulated in real time. That is so slow, and
 # so dependent on the host's load, that the default time-outs would expire.
 load() {
-	# shellcheck disable=SC2086 # three words
-	load_exactly ${SFU_REAL_TIME:+map_wait_ms=120000 start_wait_ms=120000 defer_ms=20000} "$@"
+	local patient=({map,others,start}_wait_ms=120000 defer_ms=20000)
+
+	load_exactly ${SFU_REAL_TIME:+"${patient[@]}"} "$@"
 }
 
 # running PARAMETER...: the module and sframed. Those of an earlier case will do,

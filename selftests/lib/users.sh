@@ -46,7 +46,8 @@ too_many_pending() {
 	expect "$(counter tables_pending)" -le $(($1 + 100))
 	cp "$programs/libplugin-sframe.so" patient.so
 	greedy 1001 map patient.so
-	table_is_resident patient.so
+	# It waits no longer than others_wait_ms.
+	patience=5 eventually table_is_resident patient.so
 	unmount_silent
 }
 

@@ -163,3 +163,5 @@ $(call fixture,mixed,$(from)/mixed.go,GOCACHE=/cache/go CGO_ENABLED=1 CC=$(CC) \
 	go build -buildvcs=false -o $$@ $$<)
 $(call compiled,crypto,crypto.c,/cache/guest-$(ARCH)/root/usr/lib/$(triple)/libcrypto.so.3 \
 	-Wl$(,)-z$(,)now$(,)--allow-shlib-undefined)
+$(foreach words,40 48 56 64,$(call compiled,relay/$(words).so,relay.c $(from)/relay.h,\
+	$(library) -nostdlib -fno-stack-protector -DFRAME_WORDS=$(words)))
