@@ -280,6 +280,16 @@ def converting() -> Iterator[Row]:
 COUNTED = (growth, walks, own_stack, system_wide, bystanders, mappings, opening)
 
 
+def kernels_for(kernels: list[vm.Kernel], pattern: str) -> list[vm.Kernel]:
+    """The last is always needed, since the timed parts use its programs."""
+    return [
+        kernel
+        for kernel in kernels
+        if kernel == kernels[-1]
+        or any(re.search(pattern, f"{kernel} {part.__name__}") for part in COUNTED)
+    ]
+
+
 def run(kernels: list[vm.Kernel], pattern: str) -> bool:
     def bound(
         part: Callable[[vm.Kernel], Iterator[Row]], kernel: vm.Kernel
