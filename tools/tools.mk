@@ -50,7 +50,7 @@ $(OUT)/pic/%.o: %.c
 $(OUT)/tools/sframectl/cmd/self_test.o: \
 	file_cflags := -fomit-frame-pointer -fno-lto
 
-$(OUT)/sframectl: libraries := -ljson-c -ldw
+$(OUT)/sframectl: libraries := -ljson-c -ldw -pthread
 $(OUT)/sframectl: $(walker_objects) \
 	$(call objects_of,tools/sframectl/*.c tools/sframectl/*/*.c \
 	tools/common/maps.c tools/common/ring.c)
