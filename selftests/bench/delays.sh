@@ -109,7 +109,7 @@ read_from_disk() {
 
 # under_perf NAME UID OPTION...
 under_perf() {
-	start_perf "$@" -e cpu-clock -g
+	start_perf "$@" -g
 	# Its command is idle from here on, like "sleep".
 	[ ! -d $parameters ] || sframectl sync
 	sleep 2
@@ -120,11 +120,11 @@ under_perf() {
 
 bystanders() {
 	read_from_disk
-	under_perf stock 1000
+	under_perf stock 1000 -e cpu-clock:u
 	start_module
-	under_perf user 1000
+	under_perf user 1000 -e cpu-clock:u
 	start_module
-	under_perf root 0
+	under_perf root 0 -e cpu-clock:u
 }
 
 # It is not given time to settle: its own large libraries are still to convert.
@@ -155,9 +155,9 @@ system_wide() {
 	read_from_disk
 	first_profilers from-disk
 	first_profilers first.stock
-	under_perf stock 0 -a
+	under_perf stock 0 -a -e cpu-clock
 	start_module
-	under_perf perf 0 -a
+	under_perf perf 0 -a -e cpu-clock
 	start_module
 	under_bpftrace bpftrace
 	first_profilers first.stopped with_stopped_daemon

@@ -144,11 +144,14 @@ rootless() {
 	mkfifo input
 	chown -R 1000:1000 image bundle
 	chmod 666 /dev/fuse
+	# A user may not mount /proc anew while a part of it is hidden.
+	restore_kallsyms
 	in_background setpriv --reuid 1000 --regid 1000 --clear-groups unshare -Urm dash -c "
 		fuse-overlayfs -o $(layers bundle image) bundle/root || exit
 		crun --cgroup-manager=disabled --root $work/bundle/state run -b bundle rootless
 		umount -l bundle/root" <>input
 	eventually chains_run 1
+	shorten_kallsyms
 	pgrep -x chain >chain.pid
 	grep ' / / .* fuse.fuse-overlayfs ' "/proc/$(<chain.pid)/mountinfo"
 	sframectl sync

@@ -11,7 +11,7 @@ before_each() {
 	end_background
 	load
 	start_daemon --verbose
-	start_perf . 0 -e $traced -g
+	start_perf . 0 -e "$traced" --filter 'comm == "chain"' -g
 	fresh "$programs/libtenth.so" original.so
 	hold "$programs/libplain.so"
 	call_through "$programs/libplain.so"
@@ -92,7 +92,7 @@ unmount_disk() {
 remounted() {
 	mkdir disk
 	truncate -s 16M disk.img
-	busybox mke2fs -F disk.img
+	busybox mke2fs -F disk.img >/dev/null
 	mount_disk 1
 	cp original.so disk
 	load_original call_through disk/original.so
