@@ -13,7 +13,7 @@ static const struct sfu_location lost = { .base = SFU_BASE_LOST };
 static const struct sfu_location same = { .base = SFU_BASE_SAME };
 
 struct machine {
-	const struct cfi_cie *cie;
+	struct cfi_cie *cie;
 	const struct cfi_source *source;
 	struct cursor code;
 	struct row_list *list;
@@ -207,11 +207,11 @@ static __always_inline void set_offset(struct machine *m, u64 reg, u64 factored,
 
 static void restore_tracked(struct machine *m, u64 reg)
 {
-	struct cfi_state initial = m->cie->initial;
+	struct cfi_state *initial = &m->cie->initial;
 
-	set_register(m, reg, *tracked(m->cie, &initial, reg));
+	set_register(m, reg, *tracked(m->cie, initial, reg));
 	if (reg == m->cie->ra_column)
-		m->state.ra_undefined = initial.ra_undefined;
+		m->state.ra_undefined = initial->ra_undefined;
 }
 
 static __always_inline void restore_register(struct machine *m, u64 reg)
