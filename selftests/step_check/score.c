@@ -138,11 +138,12 @@ static bool is_blamed_on_cfi(const char *location, const struct step *step,
 void score_add(struct streak *streak, const struct step *step)
 {
 	u32 right = common_frames(step->ours, step->expected);
-	struct miss miss = { .wrong = right < step->ours->count };
+	struct miss miss = { .nr_right = right,
+			     .wrong = right < step->ours->count };
 
 	nr_steps++;
 	if (!miss.wrong && right == step->expected->count) {
-		score_end_streak(streak, false);
+		score_end_streak(streak, NULL);
 		return;
 	}
 	/* Named after the last right frame, whose rule is the one at fault. */
@@ -151,29 +152,51 @@ void score_add(struct streak *streak, const struct step *step)
 				       step->expected->frames[right - !!right]));
 	miss.detail = describe(step, right);
 	miss.cfi_is_wrong = is_blamed_on_cfi(miss.location, step, right);
+	if (streak->misses.count < LONGEST_SWITCH)
+		miss.ours = memcpy(allocate(sizeof(*miss.ours)), step->ours,
+				   sizeof(*miss.ours));
 	vector_add(&streak->misses, miss);
 }
 
-void score_end_streak(struct streak *streak, bool switched)
+/* During a switch, the callers may just as well be those that it leads to. */
+static bool anticipates(const struct miss *miss, const struct stack *arrival)
 {
+	u32 inner = miss->ours->count - arrival->count;
+
+	return inner && inner <= miss->nr_right &&
+	       !memcmp(miss->ours->frames + inner, arrival->frames,
+		       arrival->count * sizeof(u64));
+}
+
+/* Returns whether it has kept the texts of @miss. */
+static bool count_miss(const struct miss *miss, bool switched)
+{
+	enum kind kind = switched	    ? SWITCHING :
+			 miss->cfi_is_wrong ? CFI_WRONG :
+			 miss->wrong	    ? WRONG :
+					      SHORT;
+	struct site *site = find_site(miss->location, kind);
+
+	counts[kind]++;
+	if (site)
+		site->count++;
+	else
+		vector_add(&sites, (struct site){ *miss, kind, 1 });
+	return !site;
+}
+
+void score_end_streak(struct streak *streak, const struct stack *arrival)
+{
+	bool switched = arrival && streak->misses.count <= LONGEST_SWITCH;
 	struct miss *miss;
 
-	switched &= streak->misses.count <= LONGEST_SWITCH;
 	vector_for_each(miss, &streak->misses) {
-		enum kind kind = switched	    ? SWITCHING :
-				 miss->cfi_is_wrong ? CFI_WRONG :
-				 miss->wrong	    ? WRONG :
-						      SHORT;
-		struct site *site = find_site(miss->location, kind);
-
-		counts[kind]++;
-		if (!site) {
-			vector_add(&sites, (struct site){ *miss, kind, 1 });
-			continue;
+		if ((switched && anticipates(miss, arrival)) ||
+		    !count_miss(miss, switched)) {
+			free(miss->location);
+			free(miss->detail);
 		}
-		site->count++;
-		free(miss->location);
-		free(miss->detail);
+		free(miss->ours);
 	}
 	streak->misses.count = 0;
 }

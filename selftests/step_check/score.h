@@ -11,6 +11,8 @@
 
 struct miss {
 	char *location, *detail;
+	struct stack *ours;
+	u32 nr_right; /* of its frames, from the innermost */
 	bool wrong, cfi_is_wrong;
 };
 
@@ -26,8 +28,8 @@ struct step {
 };
 
 void score_add(struct streak *streak, const struct step *step);
-/* With @switched, the streak has ended in a switch of stacks. */
-void score_end_streak(struct streak *streak, bool switched);
+/* @arrival is the new stack if the streak has ended in a switch, or else NULL. */
+void score_end_streak(struct streak *streak, const struct stack *arrival);
 u64 score_steps(void);
 /* Prints the score. Returns whether it is within the limits. */
 bool score_report(double min_whole_percent, bool allow_wrong_cfi);

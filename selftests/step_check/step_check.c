@@ -167,6 +167,14 @@ static void begin(struct thread *thread, u64 return_address)
 		shadow_push(&thread->shadow, ours.frames[i], 0);
 }
 
+static void end_switch(struct thread *thread, u64 pc)
+{
+	static struct stack arrival;
+
+	shadow_stack(&thread->shadow, pc, &arrival);
+	score_end_streak(&thread->streak, &arrival);
+}
+
 static void follow(struct thread *thread, const struct cpu *now)
 {
 	struct shadow *shadow = &thread->shadow;
@@ -182,7 +190,7 @@ static void follow(struct thread *thread, const struct cpu *now)
 			    thread->cpu.sp);
 	} else if (thread->instruction == INDIRECT) {
 		if (shadow_after_jump(shadow, thread->tid, now))
-			score_end_streak(&thread->streak, true);
+			end_switch(thread, now->pc);
 	} else if (thread->instruction == SYSTEM_CALL &&
 		   now->pc != thread->cpu.pc) {
 		if (number == SYS_rt_sigreturn)
@@ -372,7 +380,7 @@ static bool supervise(pid_t first, u64 max_steps)
 				on_stop(thread, status);
 			continue;
 		}
-		score_end_streak(&thread->streak, false);
+		score_end_streak(&thread->streak, NULL);
 		if (thread->sampler.page)
 			ring_close(&thread->sampler);
 		if (thread->tid == first) {
@@ -409,6 +417,6 @@ int main(int argc, char **argv)
 		     "usage: step_check [-kmc] [-n STEPS] [-p PERCENT] PROGRAM...");
 	ran = supervise(launch(argv + optind), max_steps);
 	for (i = 0; i < MAX_THREADS; i++)
-		score_end_streak(&threads[i].streak, false);
+		score_end_streak(&threads[i].streak, NULL);
 	return !(score_report(percent, allow_wrong_cfi) && ran);
 }
