@@ -29,6 +29,8 @@ static enum go_role role_by_name(const struct go_function *function)
 		{ "gogo", GO_GOGO, GO_ASSEMBLY },
 		{ "runtime.execute", GO_EXECUTE, 0 },
 		{ "runtime.coroswitch_m", GO_EXECUTE, 0 },
+		{ "runtime.recovery", GO_RECOVERY, 0 },
+		{ "runtime.rt0_go", GO_START, GO_ASSEMBLY },
 		{ "crosscall2", GO_CROSSCALL, GO_ASSEMBLY },
 		{ "runtime.asyncPreempt", GO_INJECTED, GO_ASSEMBLY },
 		{ "runtime.sigpanic0", GO_INJECTED, GO_ASSEMBLY },
@@ -47,30 +49,46 @@ static enum go_role role_by_name(const struct go_function *function)
 	return GO_ORDINARY;
 }
 
+static bool is_entry_point(const char *name)
+{
+	return starts_with(name, "_rt0_") &&
+	       !memmem(name, strnlen(name, MAX_ENTRY_NAME), "_lib", 4);
+}
+
+static bool is_started_by_c(const struct go_table *table)
+{
+	u32 i;
+
+	for (i = 0; i < table->nr_functions; i++)
+		if (go_table_start(table, i) == table->image->header.e_entry)
+			return !is_entry_point(go_table_name(table, i));
+	return true;
+}
+
 /*
- * Go's own tracebacks stop at a top frame, but two of those have callers: the
- * signal handler, and mstart where it makes a frame record. The kernel's walk
- * gets past both.
+ * Go's own tracebacks stop at a top frame, but the signal handler and mstart
+ * have callers, and the kernel's walk gets to those.
  */
 static bool is_outermost(const struct go_function *function)
 {
 	const char *name = function->name;
 
-	if (starts_with(name, "_rt0_"))
-		return !memmem(name, strnlen(name, MAX_ENTRY_NAME), "_lib", 4);
-	if (!strcmp(name, "runtime.mstart") && function->depths.count > 1)
-		return false;
-	return function->flags & GO_TOP_FRAME &&
-	       strcmp(name, "runtime.sigtramp");
+	return is_entry_point(name) || (function->flags & GO_TOP_FRAME &&
+					strcmp(name, "runtime.sigtramp") &&
+					strcmp(name, "runtime.mstart"));
 }
 
-static enum go_role role_of(const struct go_function *function)
+static enum go_role role_of(const struct go_runtime *runtime,
+			    const struct go_function *function)
 {
 	enum go_role role = role_by_name(function);
 
 	if (role != GO_ORDINARY)
 		return role;
 	if (is_outermost(function))
+		return GO_OUTERMOST;
+	/* It overwrites its return address, and x29 would skip its caller. */
+	if (runtime->arch == SFU_ARM64 && !strcmp(function->name, "main"))
 		return GO_OUTERMOST;
 	if (!(function->flags & GO_WRITES_SP))
 		return GO_ORDINARY;
@@ -84,8 +102,7 @@ static enum go_role role_of(const struct go_function *function)
 static bool make_rows(const struct go_runtime *runtime,
 		      const struct go_function *function, struct row_list *list)
 {
-	enum go_role role = role_of(function);
-	struct sfu_row *row;
+	enum go_role role = role_of(runtime, function);
 
 	row_list_reset(list, function->start, function->code.count);
 	if (role == GO_UNKNOWN)
@@ -101,11 +118,10 @@ static bool make_rows(const struct go_runtime *runtime,
 	if (!(runtime->arch == SFU_X86_64 ? go_x86_rows : go_arm64_rows)(
 		    runtime, function, role, list))
 		return false;
-	list->signal = role == GO_INJECTED;
-	/* Losing g keeps mcall's rule from taking the next goroutine for its own. */
-	vector_for_each(row, &list->rows)
-		if (role == GO_EXECUTE && row->rule.kind == SFU_RULE_FRAME)
-			row->rule.saved = sfu_saved_all_lost(runtime->arch);
+	/* gogo may resume a goroutine at the first instruction of its function. */
+	list->signal = role == GO_INJECTED || role == GO_GOGO;
+	if (role == GO_EXECUTE)
+		go_lose_g(runtime->arch, list, 0);
 	return true;
 }
 
@@ -133,6 +149,7 @@ void go_add_functions(struct image *image, struct encoder *encoder)
 
 	if (!go_table_open(&table, image))
 		return;
+	runtime.started_by_c = is_started_by_c(&table);
 	(image->arch == SFU_X86_64 ? go_x86_inspect :
 				     go_arm64_inspect)(&table, &runtime);
 	for (i = 0; i < table.nr_functions; i++) {

@@ -24,6 +24,9 @@ static const struct pattern
 	set_sp = { 0x9100001f, 0xfffffc1f },		/* mov sp, xN */
 	copy_lr = { 0xaa1e03e0, 0xffffffe0 },		/* mov xN, x30 */
 	load_g = { 0xf940001c, 0xffc0001f },		/* ldr x28, [xN, #n] */
+	resume_sp = { 0xf94000a0, 0xffffffff },		/* ldr x0, [x5] */
+	resume_fp = { 0xf94000bd, 0xffc003ff },		/* ldr x29, [x5, #n] */
+	resume_lr = { 0xf94000be, 0xffc003ff },		/* ldr x30, [x5, #n] */
 	store_x3_in_g = { 0xf9000383, 0xffc003ff },	/* str x3, [x28, #n] */
 	call = { 0x94000000, 0xfc000000 },		/* bl */
 	call_register = { 0xd63f0000, 0xfffffc1f },	/* blr */
@@ -35,6 +38,7 @@ static const struct pattern
 
 /* A function passes its own return address to morestack in this register. */
 #define MORESTACK_LINK 3
+#define GOBUF_REGISTER 5
 /* What a signal handler pushes, x30 first, to make the interrupted code call. */
 #define INJECTED_PUSH 16
 #define NOT_FOUND U32_MAX
@@ -76,6 +80,11 @@ static u32 find(const struct go_function *function, u32 after,
 	return NOT_FOUND;
 }
 
+static s16 field_of(u32 load_or_store)
+{
+	return 8 * (load_or_store >> 10 & 0xfff);
+}
+
 /* The offset in the first load or store that matches in @name, or 0. */
 static s16 find_field(const struct go_table *table, const char *name,
 		      struct pattern pattern)
@@ -86,7 +95,7 @@ static s16 find_field(const struct go_table *table, const char *name,
 	if (go_table_find(table, name, &function))
 		word = word_at(&function, find(&function, 0, pattern));
 	go_function_release(&function);
-	return 8 * (word >> 10 & 0xfff);
+	return field_of(word);
 }
 
 void go_arm64_inspect(const struct go_table *table, struct go_runtime *runtime)
@@ -170,7 +179,8 @@ static struct sfu_rule make_rule(const struct scan *scan, s32 depth)
 	if (framed && scan->fp_slot)
 		rule.fp = sfu_saved_at(-scan->fp_slot);
 	if (framed && scan->fp_is_set && !scan->left_frame &&
-	    (scan->role == GO_KEEPS_FP || scan->role == GO_ASMCGOCALL))
+	    (scan->role == GO_KEEPS_FP || scan->role == GO_START ||
+	     scan->role == GO_ASMCGOCALL))
 		rule.cfa = sfu_in_register(SFU_ARM64_FP, scan->fp_slot);
 	if (scan->role == GO_CROSSCALL)
 		rule.saved = framed ? scan->saved : 0;
@@ -317,6 +327,29 @@ static bool leave_stack(const struct go_function *function,
 	return first_call != NOT_FOUND;
 }
 
+/* Each register comes from the gobuf until it is loaded; the gobuf is then cleared. */
+static bool follow_gogo(const struct go_function *function,
+			struct row_list *list)
+{
+	u32 sp_at = find(function, find(function, 0, resume_sp), set_sp);
+	u32 fp_at = find(function, sp_at, resume_fp);
+	u32 lr_at = find(function, fp_at, resume_lr);
+	struct sfu_rule rule = go_resuming_rule(SFU_ARM64, GOBUF_REGISTER);
+
+	rule.cfa = go_field(GOBUF_REGISTER, GO_BUF_SP);
+	rule.fp = go_field(GOBUF_REGISTER, field_of(word_at(function, fp_at)));
+	rule.link = go_field(GOBUF_REGISTER, field_of(word_at(function, lr_at)));
+	if (lr_at == NOT_FOUND || !leave_stack(function, &rule, list))
+		return false;
+	rule.cfa = sfu_in_register(SFU_ARM64_SP, 0);
+	go_replace_rows(list, sp_at + 4, list->size, &rule);
+	rule.fp = (struct sfu_location){ .base = SFU_BASE_SAME };
+	go_replace_rows(list, fp_at + 4, list->size, &rule);
+	rule.link = sfu_in_register(SFU_ARM64_LR, 0);
+	go_replace_rows(list, lr_at + 4, list->size, &rule);
+	return true;
+}
+
 static bool follow_clone(const struct go_function *function,
 			 struct row_list *list)
 {
@@ -333,7 +366,6 @@ bool go_arm64_rows(const struct go_runtime *runtime,
 		   const struct go_function *function, enum go_role role,
 		   struct row_list *list)
 {
-	const struct sfu_rule outermost = { .kind = SFU_RULE_OUTERMOST };
 	struct sfu_rule suspended = go_suspended_rule(runtime);
 	struct scan scan = add_depths(function, role, list);
 
@@ -349,9 +381,13 @@ bool go_arm64_rows(const struct go_runtime *runtime,
 		return runtime->curg && runtime->link &&
 		       leave_stack(function, &suspended, list);
 	case GO_GOGO:
-		return leave_stack(function, &outermost, list);
+		return follow_gogo(function, list);
+	case GO_RECOVERY:
+		go_lose_g(SFU_ARM64, list, 0);
+		return true;
 	case GO_CLONE:
 		return follow_clone(function, list);
+	case GO_START:
 	case GO_KEEPS_FP:
 		return scan.fp_is_set;
 	default:

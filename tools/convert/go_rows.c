@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The rules for Go's switches between stacks. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "go_rows.h"
 
@@ -23,10 +24,14 @@ struct sfu_rule go_plain_rule(enum sfu_arch arch, s32 depth)
 	return rule;
 }
 
+struct sfu_location go_field(u8 reg, s32 offset)
+{
+	return (struct sfu_location){ offset, SFU_BASE_REGISTER, reg, true, 0 };
+}
+
 struct sfu_location go_in_g(s32 offset)
 {
-	return (struct sfu_location){ offset, SFU_BASE_REGISTER, SFU_POINTER,
-				      true, 0 };
+	return go_field(SFU_POINTER, offset);
 }
 
 void go_use_curg(const struct go_runtime *runtime, struct sfu_rule *rule)
@@ -49,6 +54,19 @@ struct sfu_rule go_suspended_rule(const struct go_runtime *runtime)
 	rule.flags = SFU_RULE_DETACHES;
 	rule.ra = go_in_g(GO_G_PC);
 	rule.fp = (struct sfu_location){ .base = SFU_BASE_LOST };
+	return rule;
+}
+
+/*
+ * gogo has no frame on the new stack. A walk accepts an empty frame only if its
+ * return address is in a register, so the pointer loads it.
+ */
+struct sfu_rule go_resuming_rule(enum sfu_arch arch, u8 buf)
+{
+	struct sfu_rule rule = go_plain_rule(arch, -sfu_call_push(arch));
+
+	rule.pointer = (struct sfu_pointer){ { GO_BUF_PC }, buf, 1 };
+	rule.ra = sfu_in_register(SFU_POINTER, 0);
 	return rule;
 }
 
@@ -81,6 +99,33 @@ void go_replace_rows(struct row_list *list, u32 start, u32 end,
 					     sfu_max(start, end)),
 				     &old.rows.items[i].rule);
 	free(old.rows.items);
+}
+
+size_t go_split_row(struct row_list *list, u32 offset)
+{
+	struct sfu_row *row;
+	size_t i = 0;
+
+	while (row_list_row_end(list, i) <= offset)
+		i++;
+	if (list->rows.items[i].start == offset)
+		return i;
+	vector_reserve(&list->rows, 1);
+	row = &list->rows.items[i];
+	memmove(row + 1, row, (list->rows.count++ - i) * sizeof(*row));
+	row[1].start = offset;
+	return i + 1;
+}
+
+/* The rule of mcall finds curg through g, and is outermost if that is lost. */
+void go_lose_g(enum sfu_arch arch, struct row_list *list, u32 offset)
+{
+	size_t i;
+
+	for (i = go_split_row(list, offset); i < list->rows.count; i++)
+		if (list->rows.items[i].rule.kind == SFU_RULE_FRAME)
+			list->rows.items[i].rule.saved =
+				sfu_saved_all_lost(arch);
 }
 
 void go_mark_clone(struct row_list *list, struct sfu_rule rule, u32 after_call,

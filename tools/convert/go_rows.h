@@ -18,6 +18,9 @@
 #define GO_G_M 48
 #define GO_G_SP 56
 #define GO_G_PC 64
+/* Offsets in a gobuf, which is the part of a g that starts at GO_G_SP. */
+#define GO_BUF_SP 0
+#define GO_BUF_PC 8
 
 #define GO_X86_G 14
 #define GO_ARM64_G 28
@@ -27,12 +30,14 @@ struct go_runtime {
 	enum sfu_arch arch;
 	s16 curg; /* in an m */
 	s16 link; /* in a g */
+	bool started_by_c; /* rather than at an entry point of Go's own */
 };
 
 /* Functions whose depths do not tell the whole story. */
 enum go_role {
 	GO_ORDINARY,
 	GO_OUTERMOST,
+	GO_START, /* starts the runtime, and never returns */
 	GO_SYSTEMSTACK, /* makes a call on the system stack */
 	GO_ASMCGOCALL, /* the same, but the goroutine's stack may move meanwhile */
 	GO_MCALL, /* suspends the goroutine, and leaves for the system stack */
@@ -40,6 +45,7 @@ enum go_role {
 	GO_BEFORE_MORESTACK, /* jumps there */
 	GO_GOGO, /* resumes a goroutine */
 	GO_EXECUTE, /* makes another goroutine curg */
+	GO_RECOVERY, /* changes where curg will resume, after a panic */
 	GO_CROSSCALL, /* is called from C, and saves C's registers */
 	GO_INJECTED, /* a signal handler makes the interrupted code call it */
 	GO_CLONE,
@@ -56,12 +62,20 @@ struct sfu_location go_in_g(s32 offset);
 void go_use_curg(const struct go_runtime *runtime, struct sfu_rule *rule);
 /* The rule of mcall and morestack, once they have left the goroutine's stack. */
 struct sfu_rule go_suspended_rule(const struct go_runtime *runtime);
+/* The rule of gogo, whose caller is the code that the gobuf in @buf resumes. */
+struct sfu_rule go_resuming_rule(enum sfu_arch arch, u8 buf);
+/* The word at @offset from the address in @reg. */
+struct sfu_location go_field(u8 reg, s32 offset);
 /* Makes the CFA a depth below the top of a g's stack. Both are kept at sp. */
 void go_use_depth(enum sfu_arch arch, u8 g_at, u8 depth_at,
 		  struct sfu_rule *rule);
 /* Gives @rule to the offsets from @start up to @end. */
 void go_replace_rows(struct row_list *list, u32 start, u32 end,
 		     const struct sfu_rule *rule);
+/* Makes a row start at @offset, which must be in @list, and returns its index. */
+size_t go_split_row(struct row_list *list, u32 offset);
+/* From @offset on, a walk ends at the mcall that led to this function. */
+void go_lose_g(enum sfu_arch arch, struct row_list *list, u32 offset);
 /* The offsets are those after the system call, and after the parent's return. */
 void go_mark_clone(struct row_list *list, struct sfu_rule rule, u32 after_call,
 		   u32 child);

@@ -14,6 +14,12 @@
 #define LOAD_SYSTEM_SP "\x48\x8b\x63\x38" /* mov 56(%rbx), %rsp */
 #define LOAD_SYSTEM_SP_VIA_G "\x49\x8b\x66\x38" /* mov 56(%r14), %rsp */
 #define LOAD_GOROUTINE_SP "\x48\x8b\x23" /* mov (%rbx), %rsp */
+#define LOAD_GOROUTINE_FP "\x48\x8b\x6b?" /* mov n(%rbx), %rbp */
+#define LOAD_GOROUTINE_PC "\x48\x8b\x5b\x08" /* mov 8(%rbx), %rbx */
+#define GOBUF_REGISTER 3 /* rbx */
+/* sub $n, %rsp; and $-16, %rsp */
+#define ALIGN_SP "\x48\x83\xec?\x48\x83\xe4\xf0"
+#define AND_SIZE 4
 /* g to 8(%rsp); its stack's top less the old sp to (%rsp) */
 #define SAVE_DEPTH \
 	"\x48\x89\x7c\x24\x08\x48\x8b\x7f\x08\x48\x29\xd7\x48\x89\x3c\x24"
@@ -169,6 +175,65 @@ static bool leave_stack(const struct go_function *function, u32 switched,
 	return switched;
 }
 
+static bool follow_gogo(const struct go_function *function,
+			struct row_list *list)
+{
+	u32 has_sp = find_end(function, 0, LOAD_GOROUTINE_SP);
+	u32 has_fp = find_end(function, has_sp, LOAD_GOROUTINE_FP);
+	u32 has_pc = find_end(function, has_fp, LOAD_GOROUTINE_PC);
+	struct sfu_rule rule = go_resuming_rule(SFU_X86_64, GOBUF_REGISTER);
+
+	if (!has_sp || !has_fp || !has_pc)
+		return false;
+	rule.fp = go_field(GOBUF_REGISTER, function->code.items[has_fp - 1]);
+	leave_stack(function, has_sp, rule, list);
+	rule.fp = (struct sfu_location){ .base = SFU_BASE_SAME };
+	go_replace_rows(list, has_fp, has_pc, &rule);
+	rule = go_plain_rule(SFU_X86_64, -8);
+	rule.ra = sfu_in_register(GOBUF_REGISTER, 0);
+	go_replace_rows(list, has_pc, list->size, &rule);
+	return true;
+}
+
+/* The offset of the first "mov %reg, n(%reg)" that could set a g's sp, or 0. */
+static u32 find_sp_store(const struct go_function *function)
+{
+	const u8 *code = function->code.items;
+	u32 at;
+
+	for (at = 0; at + 4 <= function->code.count; at++)
+		if ((code[at] & 0xfa) == 0x48 && code[at + 1] == 0x89 &&
+		    code[at + 2] >> 6 == 1 && (code[at + 2] & 7) != 4 &&
+		    code[at + 3] == GO_G_SP)
+			return at;
+	return 0;
+}
+
+/* After a call from C, sp is 8 modulo 16, so aligning it moves it a known way. */
+static bool follow_start(const struct go_runtime *runtime,
+			 const struct go_function *function,
+			 struct row_list *list)
+{
+	const struct sfu_rule outermost = { .kind = SFU_RULE_OUTERMOST };
+	u32 aligned = find_end(function, 0, ALIGN_SP), size;
+	struct sfu_rule rule;
+	size_t i;
+
+	if (!runtime->started_by_c || !aligned || aligned == list->size) {
+		row_list_add(list, 0, &outermost);
+		return true;
+	}
+	size = function->code.items[aligned - AND_SIZE - 1];
+	add_depths(function, U32_MAX, list);
+	rule = go_plain_rule(SFU_X86_64, size);
+	go_replace_rows(list, aligned - AND_SIZE, aligned, &rule);
+	for (i = go_split_row(list, aligned); i < list->rows.count; i++)
+		if (list->rows.items[i].rule.kind == SFU_RULE_FRAME)
+			list->rows.items[i].rule.cfa.offset +=
+				((size + 8 + 15) & -16) - 8;
+	return true;
+}
+
 static void note_c_registers(const struct go_function *function,
 			     struct row_list *list)
 {
@@ -225,15 +290,17 @@ bool go_x86_rows(const struct go_runtime *runtime,
 						    LOAD_SYSTEM_SP_VIA_G),
 				   go_suspended_rule(runtime), list);
 	case GO_GOGO:
-		return leave_stack(
-			function, find_end(function, 0, LOAD_GOROUTINE_SP),
-			(struct sfu_rule){ .kind = SFU_RULE_OUTERMOST }, list);
+		return follow_gogo(function, list);
+	case GO_START:
+		return follow_start(runtime, function, list);
 	case GO_CLONE:
 		return follow_clone(function, list);
 	default:
 		add_depths(function, U32_MAX, list);
 		if (role == GO_CROSSCALL)
 			note_c_registers(function, list);
+		if (role == GO_RECOVERY)
+			go_lose_g(SFU_X86_64, list, find_sp_store(function));
 		return true;
 	}
 }
