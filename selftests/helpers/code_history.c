@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "code_history.h"
-#include "elf/image.h"
+#include "convert/go_table.h"
 
 #define LOADER_ENTRY_SIZE 96
 
@@ -29,6 +29,8 @@ struct file {
 	char *name;
 	struct image *image; /* NULL if it is no ELF file */
 	Dwfl *symbols;
+	bool is_go;
+	struct go_table go;
 };
 
 /* A mapping, or else the start of an address space: by exec, or by @parent. */
@@ -73,6 +75,7 @@ static struct file *file_named(const char *name)
 	file->image = fd >= 0 ? image_open(fd, file->name, &ignored) : NULL;
 	if (fd >= 0 && !file->image)
 		close(fd);
+	file->is_go = file->image && go_table_open(&file->go, file->image);
 	vector_add(&files, file);
 	return file;
 }
@@ -201,9 +204,27 @@ bool history_is_outermost(struct moment moment, u64 address)
 	return outermost;
 }
 
+const char *history_go_function(struct moment moment, u64 address)
+{
+	const struct change *mapping = mapping_at(moment, address);
+	const struct go_table *table;
+	u32 i;
+
+	if (!mapping || !mapping->file->is_go)
+		return "";
+	table = &mapping->file->go;
+	address = address_in_file(mapping, address);
+	for (i = 0; i < table->nr_functions; i++)
+		if (address >= go_table_start(table, i) &&
+		    address < go_table_start(table, i + 1))
+			return go_table_name(table, i);
+	return "";
+}
+
 const char *history_describe(struct moment moment, u64 address, bool is_return)
 {
 	const struct change *mapping = mapping_at(moment, address - is_return);
+	const char *in_go = history_go_function(moment, address - is_return);
 	const char *function = NULL;
 	static char text[120];
 
@@ -216,6 +237,6 @@ const char *history_describe(struct moment moment, u64 address, bool is_return)
 	}
 	snprintf(text, sizeof(text), "%s+%#" PRIx64 " %s",
 		 mapping ? basename(mapping->file->name) : "unmapped", address,
-		 function ?: "");
+		 function ?: in_go);
 	return text;
 }

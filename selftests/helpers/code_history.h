@@ -24,6 +24,8 @@ const char *history_name(struct moment moment, u64 address);
 bool history_is_outermost(struct moment moment, u64 address);
 /* Reads code from the file that was mapped. False for anonymous code. */
 bool history_read(struct moment moment, u64 address, void *to, size_t size);
+/* The name in .gopclntab of the function at @address, or the empty string. */
+const char *history_go_function(struct moment moment, u64 address);
 /* "file+0xaddress function", valid until the next call. */
 const char *history_describe(struct moment moment, u64 address, bool is_return);
 

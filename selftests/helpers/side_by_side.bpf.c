@@ -15,6 +15,7 @@
 #define PC pc
 #define SP sp
 #define FP regs[29]
+#define G regs[28]
 /* The kernel takes the signature off a return address. */
 #define ADDRESS_MASK ((1ull << 48) - 1)
 #else
@@ -22,6 +23,7 @@
 #define PC rip
 #define SP rsp
 #define FP rbp
+#define G r14
 #define ADDRESS_MASK (~0ull)
 #endif
 
@@ -57,6 +59,16 @@ static long step(__u64 index, struct walk *walk)
 	return IS_ARM64 && record[0] <= fp;
 }
 
+/* The offsets come from the debug information of a Go program. */
+static void read_go_state(struct go_state *go, void *g)
+{
+	bpf_probe_read_user(&go->stack_low, 2 * sizeof(__u64), g);
+	bpf_probe_read_user(&go->m, sizeof(go->m), g + GO_G_M);
+	if (bpf_probe_read_user(&go->curg, sizeof(go->curg),
+				(void *)go->m + GO_M_CURG))
+		go->m = 0;
+}
+
 SEC("perf_event") int on_sample(struct bpf_perf_event_data *context)
 {
 	struct stack_pair *pair = bpf_ringbuf_reserve(&pairs, sizeof(*pair), 0);
@@ -71,6 +83,10 @@ SEC("perf_event") int on_sample(struct bpf_perf_event_data *context)
 	pair->time = bpf_ktime_get_ns();
 	pair->pid = bpf_get_current_pid_tgid() >> 32;
 	pair->sp = context->regs.SP;
+#ifdef FOR_arm64
+	pair->link = context->regs.regs[30];
+#endif
+	read_go_state(&pair->go, (void *)context->regs.G);
 	pair->stock[0] = (struct stock_frame){ context->regs.PC };
 	pair->nr_stock = 1;
 	walk.pair = pair;

@@ -14,9 +14,17 @@ struct stock_frame {
 	__u8 code[PAIR_CODE_SIZE]; /* what lies before @address; 0 if unreadable */
 };
 
+/* What Go's g register leads to. It means nothing unless the sample is in Go. */
+struct go_state {
+	__u64 stack_low, stack_high; /* of the g */
+	__u64 m, curg; /* its thread, and the thread's goroutine */
+};
+
 /* Two walks of one stack at one moment. */
 struct stack_pair {
 	__u64 time, sp;
+	__u64 link; /* x30, on arm64 */
+	struct go_state go;
 	__u32 pid, nr_ours, nr_stock;
 	__u64 ours[PAIR_FRAMES];
 	struct stock_frame stock[PAIR_FRAMES];

@@ -7,21 +7,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <sfu/arch.h>
-
-#include "code_history.h"
 #include "stack_pair.h"
 
-#define IS_ARM64 (SFU_HOST_ARCH == SFU_ARM64)
 /* The trampoline, the interrupted function and its caller. */
 #define SIGNAL_FRAMES 3
 #define FRAMES_BEFORE 3
 #define FRAMES_AFTER 4
-
-static struct moment moment_of(const struct stack_pair *pair)
-{
-	return (struct moment){ pair->pid, pair->time };
-}
 
 #ifdef __aarch64__
 static bool ends_in_call(const u8 code[PAIR_CODE_SIZE])
@@ -130,8 +121,9 @@ static void end_stretch(const struct stack_pair *pair, struct stretch stretch,
 {
 	if (!stretch.count || result->missing)
 		return;
-	result->stale = is_stale(pair, stretch, end);
-	if (!result->stale) {
+	if (is_stale(pair, stretch, end)) {
+		result->stale = true;
+	} else {
 		result->missing = stretch.first;
 		result->missing_at = stretch.start;
 	}
@@ -152,10 +144,14 @@ struct comparison pair_compare(const struct stack_pair *pair)
 			break;
 		if (!follows_call(pair, frame))
 			continue;
-		result.nr_true++;
 		for (found = stretch.start; found < pair->nr_ours; found++)
 			if (pair->ours[found] == frame->address)
 				break;
+		if (found == pair->nr_ours && pair_go_is_astray(pair, i)) {
+			result.stale = true;
+			break;
+		}
+		result.nr_true++;
 		if (found < pair->nr_ours) {
 			end_stretch(pair, stretch, found, &result);
 			stretch = (struct stretch){ .start = found + 1 };

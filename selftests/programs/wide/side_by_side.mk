@@ -2,16 +2,21 @@
 # For wide/side_by_side.sh: the program that compares, and work for it to sample.
 
 $(eval $(call test_program,side_by_side,$(patsubst %,selftests/helpers/%.c,\
-	side_by_side stack_pair code_history),-lbpf -ldw))
+	side_by_side stack_pair stack_pair_go code_history),-lbpf -ldw))
 
 busy := $(programs)/busy
 wide_fixtures += $(bin)/side_by_side $(bin)/side_by_side.bpf.o \
 	$(addprefix $(busy)/,c c-cut-short go busy.js)
 
+# go_offset STRUCT, FIELD
+go_offset = $$(llvm-dwarfdump --name=runtime.$(1) --show-children $(busy)/go | \
+	sed -n '/("$(2)")/{n;s/.*member_location.*(\(.*\))/\1/p;q}')
+
 $(bin)/side_by_side.bpf.o: selftests/helpers/side_by_side.bpf.c \
-		selftests/helpers/side_by_side.h
+		selftests/helpers/side_by_side.h $(busy)/go
 	@mkdir -p $(@D)
 	clang --target=bpf -O2 -g -Wall -Werror -I/usr/include/$(triple) \
+		-DGO_G_M=$(call go_offset,g,m) -DGO_M_CURG=$(call go_offset,m,curg) \
 		-DFOR_$(ARCH) -c -o $@ $<
 
 # With frame pointers, so that the stock kernel has a chain to follow.
