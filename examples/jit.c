@@ -17,15 +17,15 @@
 /* A function that calls its argument, and the rows that describe its frame. */
 #ifdef __x86_64__
 static const uint8_t code[] = {
-	0x48, 0x83, 0xec, 0x18, /* sub $24, %rsp */
+	0x50, /* push %rax */
 	0xff, 0xd7, /* call *%rdi */
-	0x48, 0x83, 0xc4, 0x18, /* add $24, %rsp */
+	0x58, /* pop %rax */
 	0xc3, /* ret */
 };
 static const struct sfu_jit_row rows[] = {
 	{ .offset = 0, .cfa = 8 },
-	{ .offset = 4, .cfa = 32 },
-	{ .offset = 10, .cfa = 8 },
+	{ .offset = 1, .cfa = 16 },
+	{ .offset = 4, .cfa = 8 },
 };
 #else
 static const uint32_t code[] = {

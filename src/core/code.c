@@ -9,6 +9,9 @@
 #define X86_MOV_RBP_RSP_SWAPPED 0xec8b48
 #define X86_RET 0xc3
 #define X86_CALL 0xe8
+#define X86_CALL_REGISTER 0xd0ff /* one of rax to rdi */
+#define X86_SUB_RSP 0xec8348 /* these two are followed by a signed byte */
+#define X86_ADD_RSP 0xc48348
 #define X86_LEA_HIGH 0x8d4c /* into one of r8 to r15 */
 #define X86_JUMP_VIA_RIP 0x25ff
 #define X86_NOP 0x90
@@ -214,6 +217,35 @@ bool sfu_at_x86_stub(struct sfu_walker *w)
 	if (sfu_le16(code) == X86_LEA_HIGH && (code[2] & 0xf7) == 0x15)
 		code += 7;
 	return sfu_le16(code) == X86_JUMP_VIA_RIP;
+}
+
+/*
+ * If the x86 code at pc is about to return, with no more than a call and a move
+ * of sp on the way, returns how far above sp its return address is. Otherwise
+ * the result is negative. The trampolines of "python3 -X perf" are such code.
+ */
+int sfu_x86_depth_to_return(struct sfu_walker *w)
+{
+	int depth = 0, left = w->interrupted ? 4 : 1;
+	u64 pc = w->pc;
+	u8 code[5];
+
+	while (left-- && sfu_env_copy(w->env, pc, code, sizeof(code))) {
+		u32 word = sfu_le32(code);
+
+		if ((word & 0xffffff) == X86_ADD_RSP && code[4] == X86_RET)
+			return depth + (s8)code[3];
+		if ((word & 0xf8ff) == X86_CALL_REGISTER) {
+			pc += 2;
+			continue;
+		}
+		if ((word & 0xffffff) == X86_SUB_RSP)
+			depth -= (s8)code[3];
+		else if (word != X86_ENDBR64)
+			break;
+		pc += 4;
+	}
+	return -1;
 }
 
 int sfu_depth_outside_record(struct sfu_walker *w, bool *inexact)

@@ -175,9 +175,27 @@ static bool step_outside_record(struct sfu_walker *w)
 	return true;
 }
 
+/* Code that is about to return without restoring fp has made no record. */
+static bool step_by_x86_epilogue(struct sfu_walker *w)
+{
+	struct sfu_rule rule;
+	u64 ra, target;
+	int depth;
+
+	if (sfu_env_arch(w->env) != SFU_X86_64)
+		return false;
+	depth = sfu_x86_depth_to_return(w);
+	if (depth < 0 || !sfu_walker_read(w, w->sp + depth, &ra) ||
+	    !follows_known_call(w, ra, &target))
+		return false;
+	rule = sfu_plain_rule(SFU_X86_64, depth);
+	return sfu_step_by_rule(w, &rule) == SFU_GO_ON;
+}
+
 enum sfu_end sfu_step_by_guess(struct sfu_walker *w, enum sfu_end end)
 {
-	if (!(w->interrupted && step_outside_record(w))) {
+	if (!(w->interrupted && step_outside_record(w)) &&
+	    !step_by_x86_epilogue(w)) {
 		end = step_by_record(w, end);
 		if (end != SFU_GO_ON)
 			return end;

@@ -97,6 +97,7 @@ bool sfu_is_stale(struct sfu_walker *w, u64 ra);
 bool sfu_returns_to_sigreturn(struct sfu_walker *w, u64 pc);
 bool sfu_at_signal_trampoline(struct sfu_walker *w);
 int sfu_depth_outside_record(struct sfu_walker *w, bool *inexact);
+int sfu_x86_depth_to_return(struct sfu_walker *w);
 bool sfu_at_x86_stub(struct sfu_walker *w);
 bool sfu_starts_with_record(struct sfu_walker *w, u64 function);
 
