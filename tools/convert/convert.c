@@ -28,6 +28,7 @@ struct converter {
 	struct suspect_finder suspects;
 	struct verifier *verifier;
 	bool is_go;
+	bool checks_out_of_line;
 	bool reading_go; /* the CFI being read is the Go linker's */
 	/* The last function, kept for fix_up_pair() until the next is read. */
 	struct row_list previous;
@@ -79,7 +80,7 @@ static void take_cfi(void *context, struct row_list *list)
 			verify_function(c->verifier, list);
 			fix_up_entry_stub(c->image, list);
 		}
-		if (c->suspects.code_size <= LARGE_FILE)
+		if (c->checks_out_of_line)
 			fix_up_out_of_line_calls(c->image, list);
 		note_holes(c, list);
 		if (c->previous.rows.count)
@@ -307,6 +308,8 @@ bool convert(struct image *image, struct conversion *conversion,
 		return false;
 	list_code(&c);
 	c.suspects = (struct suspect_finder){ image, conversion->code_bytes };
+	c.checks_out_of_line = conversion->code_bytes <= LARGE_FILE ||
+			       has_ocaml_runtime(image);
 	c.is_go = image_find_section(image, ".go.buildinfo", &header);
 	for (i = 0; i < nr_sources; i++)
 		read_source(&c, i);

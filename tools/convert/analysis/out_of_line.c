@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Corrects the rules of calls that were moved to the end of their function. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "decode.h"
 #include "out_of_line.h"
@@ -108,4 +109,19 @@ void fix_up_out_of_line_calls(struct image *image, struct row_list *list)
 			has_call = false;
 		}
 	}
+}
+
+/* OCaml programs export their runtime, and OCaml's plug-ins import it. */
+bool has_ocaml_runtime(struct image *image)
+{
+	static const char name[] = "caml_call_gc";
+	struct section names;
+	bool found;
+
+	if (!image_read_section(image, ".dynstr", &names) &&
+	    !image_read_section(image, ".strtab", &names))
+		return false;
+	found = memmem(names.bytes.data, names.bytes.size, name, sizeof(name));
+	free(names.bytes.data);
+	return found;
 }

@@ -11,5 +11,7 @@
 #include "elf/image.h"
 
 void fix_up_out_of_line_calls(struct image *image, struct row_list *list);
+/* That is slow, so a large file gets it only if this is true. */
+bool has_ocaml_runtime(struct image *image);
 
 #endif /* _ANALYSIS_OUT_OF_LINE_H */
