@@ -15,8 +15,15 @@ sample_hot() {
 	read_with script -F ip,sym --no-inline --comms=hot | join_frames >hot
 }
 
+# sample_all COMMAND...: the same for a program that does not name its threads.
+sample_all() {
+	record -e cpu-clock/call-graph=fp,freq=200/u -- "$@" >&2
+	stacks >hot
+}
+
+# Shows both ends of a stack that is too long for a line of the log.
 commonest() {
-	sort | uniq -c | sort -rn | sed -n 1,5p
+	sort | uniq -c | sort -rn | sed -En '1,5{s/^(.{100}).{5,}(.{190})$/\1 ... \2/; p}'
 }
 
 # hot_stacks_in INNERMOST WANTED [MINIMUM]: the stacks that begin with the first
@@ -39,7 +46,7 @@ no_stack_was_guessed() {
 	expect "$guessed_after" = "$guessed_before"
 }
 
-# A Go program can deadlock, if one of its threads is frozen while it holds a lock.
+# steps OPTION... COMMAND...: leaves the report in the file "steps".
 steps() {
-	MARKS=1 timeout 200 step_check -k -m "$@" | grep -v 'in a stack switch' | note
+	stepped "$@" | tee steps | grep -v 'in a stack switch' | note
 }

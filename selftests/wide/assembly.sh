@@ -3,65 +3,36 @@
 # Code whose CFI is missing or wrong: in every sample, and at every instruction.
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
+# shellcheck source=selftests/lib/hot.sh
+. "$install/lib/hot.sh"
 
 export OPENBLAS_NUM_THREADS=1
 kernels=$programs/wide/kernels
 assembly=$programs/assembly/small
 
-before_each() {
-	running always_on=1
-}
-
-# sample COMMAND...: writes the stacks of all its samples to "all".
-sample() {
-	record -e cpu-clock/call-graph=fp,freq=200/u -- "$@" >&2
-	stacks >all
-}
-
-# Leaves in "all" only the stacks that were taken in a thread named "hot".
-keep_hot() {
-	read_with script -F ip,sym --no-inline --comms hot | join_frames >all
-}
-
-# each_is CHOSEN WANTED: every stack in "all" that matches CHOSEN is WANTED.
-each_is() {
-	grep -E "$1" all >chosen
-	echo "$(wc -l <chosen) stacks match $1" | note
-	expect "$(wc -l <chosen)" -ge 10
-	# Only the end of a long stack is shown, since that is where it goes wrong.
-	expect "$(grep -vE "^$2\$" chosen | head -n 5 |
-		awk '{ print substr($0, length($0) > 250 ? length($0) - 250 : 1) }')" = ""
-}
-
 sampled_assembly() {
-	sample "$assembly" "$1" 100000000
-	each_is "^$1( |\$)" "$1 work outer main $start"
+	sample_all "$assembly" "$1" 100000000
+	hot_stacks_in "$1" "$1 work outer main $start"
 }
 
 sampled_blas() {
-	sample "$kernels" blas sample
-	keep_hot
-	each_is . "(.* )?work main $start"
-	each_is '^dgemm_kernel' "[^ ]+ dgemm_nn cblas_dgemm multiply work main $start"
+	sample_hot "$kernels" blas sample
+	hot_stacks_in '.*' "(.* )?work main $start"
+	hot_stacks_in 'dgemm_kernel[^ ]*' "[^ ]+ dgemm_nn cblas_dgemm multiply work main $start"
 }
 
 # The library's own functions have no names, so stepping checks those frames.
 sampled_jpeg() {
-	sample "$kernels" jpeg sample
-	keep_hot
-	each_is . "(.* )?work main $start"
-	each_is '^[^ ]+ [^ ]+ .*compress work' ".* jpeg_[a-z_]+ compress work main $start"
+	sample_hot "$kernels" jpeg sample
+	hot_stacks_in '.*' "(.* )?work main $start"
+	hot_stacks_in '[^ ]+ [^ ]+ .*compress work' ".* jpeg_[a-z_]+ compress work main $start"
 }
 
 # V8 compiles a function when it is first called, from one of its builtins.
 sampled_node() {
-	sample node -e 'for (let i = 0; i < 300; i++)
+	sample_all node -e 'for (let i = 0; i < 300; i++)
 		eval("(function () { return [1, " + i + "].map(x => x + 1); })")()'
-	each_is Runtime_CompileLazy ".* node::Start[^ ]* (main )?$start"
-}
-
-steps() {
-	stepped "$@" | note
+	hot_stacks_in '.*Runtime_CompileLazy.*' ".* node::Start[^ ]* (main )?$start"
 }
 
 every_kind() {

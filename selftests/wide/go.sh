@@ -16,7 +16,13 @@ into_go="main.calledBack _cgoexp_[^ ]+ runtime.cgocallbackg1 (runtime.cgocallbac
 runtime.cgocallback crosscall2 calledBack c_call_back $into_c"
 # The scheduler has no goroutine, and a new thread starts in the C library, whose
 # functions for that have no names.
-outermost='runtime.(goexit|mcall|morestack|mstart)|gogo|\[unknown\]'
+outermost='runtime.(goexit|mcall|morestack)|\[unknown\]'
+# On arm64, main() overwrites its return address.
+if [ "$(uname -m)" = x86_64 ]; then
+	start_up="runtime.rt0_go $start"
+else
+	start_up='runtime.rt0_go main'
+fi
 
 cut_stacks() {
 	status '.counters.walks - .ends.root - .counters.held_whole'
@@ -63,6 +69,38 @@ stripped() {
 	expect "$(wc -l <hot)" -ge 100
 }
 
+in_start_up() {
+	traced=syscalls:sys_enter_sched_getaffinity stack_of "$go" plain >hot
+	sed -i 's/\.abi0//g' hot
+	hot_stacks_in '.* runtime.osinit' ".* runtime.osinit $start_up" 1
+}
+
+# probed FUNCTION CASE: writes to "hot" stacks from the function's first instruction.
+probed() {
+	local before
+
+	perf probe -q -x "$go" --add "go:entry=$1"
+	trap 'perf probe -q --del go:entry' EXIT
+	before=$(cut_stacks)
+	record -e go:entry/call-graph=fp/ -c 20 -- "$go" "$2"
+	expect "$(cut_stacks)" = "$before"
+	stacks | sed 's/\.abi0//g' >hot
+}
+
+# By then the goroutine's saved state is no longer that of its call of mcall.
+in_recovery() {
+	probed gogo fault
+	hot_stacks_in 'gogo runtime.recovery' 'gogo runtime.recovery runtime.mcall'
+}
+
+# No instruction is excused, not even in gogo.
+go_steps() {
+	steps "$go" "$1"
+	expect "$(<steps)" "~" " switching 0 "
+}
+
+check "the runtime's start-up" in_start_up
+check "the recovery from a panic" in_recovery
 check "samples in Go" in_repeated plain main.addUp main.addUp
 check "samples in C" samples c spin "spin c_spin $into_c"
 check "samples in a call back from C" samples callback main.addUp \
@@ -85,7 +123,7 @@ check "samples after a fault" in_repeated fault main.addUp \
 check "samples in the scheduler" samples yield '.* runtime.schedule' \
 	".* runtime.schedule .*runtime.(mcall|morestack|mstart( .*)?)"
 for name in systemstack clock signal c callback; do
-	check "steps in $name" steps "$go" $name
+	check "steps in $name" go_steps $name
 done
-check "steps while the stack moves" steps "$go" moved
+check "steps while the stack moves" go_steps moved
 finish_in_guest

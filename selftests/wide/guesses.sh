@@ -20,7 +20,7 @@ grows_by_samples() {
 
 # samples CASE INNERMOST WANTED
 samples() {
-	sample_hot "$program" "$1"
+	sample_hot "$program" "$1" "$programs/mapped/small/bfd.so"
 	hot_stacks_in "$2" "$3" 100
 }
 
@@ -31,14 +31,31 @@ counted_apart() {
 	expect "$(sframectl status --prometheus)" "~" "whole_guessed_total [1-9]"
 }
 
+# stops_with REASON CASE: at the first frame that has no rule.
+stops_with() {
+	grows_by_samples ".ends.$1" samples "$2" spin "spin [^ ]+"
+}
+
+under_python_trampolines() {
+	sample_hot python3 -S -X perf -c 'import ctypes, sys
+def inner(): ctypes.CDLL(sys.argv[1]).c_spin()
+def outer(): inner()
+outer()' "$programs/wide/spin.so"
+	each_hot_stack_is "(.* )?c_spin .* py::inner:[^ ]+ .* py::outer:[^ ]+ .* Py_BytesMain $start"
+}
+
 check "a whole stack with a guess is counted apart" counted_apart
-if [ "$(uname -m)" = aarch64 ]; then
-	# Here the C library keeps frame pointers, so x29 points at its record.
-	check "an old frame pointer is not followed" grows_by_samples .ends.would_skip \
-		samples without_record spin "spin $unknown"
-	check "a leaf keeps its caller" samples leaf "$unknown" "$unknown work main $start"
+if [ "$(uname -m)" = x86_64 ]; then
+	in_anonymous=unknown_code in_memfd=no_table
 else
-	check "an old frame pointer is not followed" samples without_record spin \
-		"spin $unknown"
+	# Here the C library keeps frame pointers, so x29 points at its record.
+	in_anonymous=would_skip in_memfd=would_skip
+	check "a leaf keeps its caller" samples leaf "$unknown" "$unknown work main $start"
 fi
+check "an old frame pointer is not followed" stops_with $in_anonymous without_record
+check "a hot patch's stub" stops_with $in_anonymous patched
+check "packed code" stops_with $in_anonymous packed
+check "packed code in a memfd" stops_with $in_memfd packed_memfd
+check "samples under Python's trampolines for perf" under_python_trampolines
+check "steps in such a trampoline" steps "$program" wrapper
 finish_in_guest

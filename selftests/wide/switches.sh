@@ -54,6 +54,21 @@ in_collector() {
 	hot_stacks_in '.* caml_call_gc' ".* caml_call_gc $(ocaml_functions allocate)$ocaml_main"
 }
 
+# The shadow stack of step_check cannot follow these switches, so they are only sampled.
+in_perform() {
+	local in_fiber
+
+	in_fiber="(.* )?$(ocaml_functions pause)"
+	in_every_sample "$ocaml_main" "$effects" perform
+	hot_stacks_in "${in_fiber% }" "${in_fiber}caml_runstack $ocaml_main"
+}
+
+in_growth() {
+	in_every_sample "$(ocaml_functions grow)$ocaml_main" "$1" grow
+	hot_stacks_in '(.* )?caml_call_realloc_stack' "(.* )?caml_call_realloc_stack \
+($(ocaml_functions descend))+caml_runstack $(ocaml_functions grow)$ocaml_main"
+}
+
 check "samples on a segment above the caller's" in_every_sample \
 	"spin reuse_registers switch_by_fp climb switch_by_fp $in_main" "$switches" above
 check "samples under a CFA in each callee-saved register" in_every_sample \
@@ -77,6 +92,11 @@ check "samples in OCaml, called from C" in_every_sample \
 	"$effects" callback
 check "samples under an OCaml effect handler" in_every_sample \
 	"$(ocaml_functions add_up inside)caml_runstack $ocaml_main" "$effects" effect
+check "samples in a resumed OCaml fiber" in_every_sample \
+	"$(ocaml_functions add_up inside resumed)caml_runstack $ocaml_main" "$effects" resumed
+check "samples while OCaml performs and resumes" in_perform
+check "samples while an OCaml stack grows" in_growth "$effects"
+check "samples while an OCaml stack grows, in a large program" in_growth "$effects-large"
 for name in c collector callback effect; do
 	check "steps in OCaml: $name" steps -n 6000 "$effects" $name
 done

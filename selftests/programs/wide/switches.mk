@@ -14,6 +14,11 @@ $(programs)/wide/unknown_code: $(from)/wide/unknown_code.c $(hot)
 	@mkdir -p $(@D)
 	$(CC) $(flags) -o $@ $<
 
+wide_fixtures += $(programs)/wide/spin.so
+$(programs)/wide/spin.so: $(from)/wide/spin_library.c $(hot)
+	@mkdir -p $(@D)
+	$(CC) $(flags) -shared -fPIC -o $@ $<
+
 ifeq ($(ARCH),arm64)
 # The two compilers lay out such frames differently.
 wide_fixtures += $(programs)/wide/vectors-gcc $(programs)/wide/vectors-clang
@@ -24,13 +29,15 @@ emulator := qemu-aarch64 -L $(wide_root)
 endif
 
 ocaml_library = $(wildcard $(wide_root)/usr/lib/$(triple)/ocaml/[0-9]*)
-wide_fixtures += $(programs)/wide/effects
-$(programs)/wide/effects: $(from)/wide/effects.ml $(from)/wide/effects_stubs.c $(hot)
-	@mkdir -p $(@D) $(OUT)/ocaml
-	cp $< $(OUT)/ocaml
-	$(CC) $(flags) -I$(ocaml_library) -c -o $(OUT)/ocaml/stubs.o $(word 2,$^)
+effects := $(addprefix $(programs)/wide/,effects effects-large)
+wide_fixtures += $(effects)
+$(programs)/wide/effects-large: variant := -DLARGE
+$(effects): $(programs)/wide/%: $(from)/wide/effects.ml $(from)/wide/effects_stubs.c $(hot)
+	@mkdir -p $(@D) $(OUT)/ocaml/$*
+	cp $< $(OUT)/ocaml/$*
+	$(CC) $(flags) $(variant) -I$(ocaml_library) -c -o $(OUT)/ocaml/$*/stubs.o $(word 2,$^)
 	OCAMLLIB=$(ocaml_library) $(emulator) $(wide_root)/usr/bin/ocamlopt.opt -g \
-		-o $@ $(OUT)/ocaml/effects.ml $(OUT)/ocaml/stubs.o
+		-o $@ $(addprefix $(OUT)/ocaml/$*/,effects.ml stubs.o)
 
 go_switches := $(from)/wide/go_switches
 wide_fixtures += $(addprefix $(programs)/wide/go-,plain pie)

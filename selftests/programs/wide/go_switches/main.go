@@ -52,10 +52,13 @@ func repeat(body func()) {
 		return
 	}
 	nameThreads("hot")
-	for end := userTime() + 400*time.Millisecond; userTime() < end; {
+	for left := 400 * time.Millisecond; left > 0; {
+		before := userTime()
 		for i := 0; i < 20; i++ {
 			body()
 		}
+		// Time in which a busy host has paused the guest gives no samples.
+		left -= min(userTime()-before, 4*time.Millisecond)
 	}
 	nameThreads("cold")
 }
@@ -146,6 +149,13 @@ func work(name string) {
 	default:
 		repeat(bodies[name])
 	}
+}
+
+// Takes back any request to preempt this goroutine that the monitor has made.
+//
+//export reschedule
+func reschedule() {
+	runtime.Gosched()
 }
 
 //export steppedWork
