@@ -8,14 +8,15 @@
 #include <linux/types.h>
 
 #define SFU_MAX_MAPPINGS 65536u /* executable mappings of one process */
-#define SFU_MAX_FILES 32768u /* binaries of one user */
-#define SFU_MAX_PENDING 8192u /* table fetches of one user */
+#define SFU_MAX_FILES 32768u /* binaries of one account */
+#define SFU_MAX_PENDING 8192u /* table fetches of one account */
 
 struct sfu_params {
 	bool always_on;
 	int table_budget_mb;
 	unsigned int idle_grace_ms;
 	unsigned int map_wait_ms;
+	unsigned int others_wait_ms;
 	unsigned int start_wait_ms;
 	unsigned int defer_ms;
 

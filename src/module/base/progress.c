@@ -1,29 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/hrtimer.h>
 #include <linux/sched/signal.h>
 
 #include "base/progress.h"
+#include "compat/compat.h"
 
 DECLARE_WAIT_QUEUE_HEAD(sfu_progress);
 
 void sfu_progress_wake(void)
 {
-	wake_up_all(&sfu_progress);
+	if (wq_has_sleeper(&sfu_progress))
+		wake_up_all(&sfu_progress);
 }
 
-bool sfu_progress_wait(bool (*done)(void *argument), void *argument,
-		       long timeout)
+/* With an hrtimer, since a jiffy can be as long as all of others_wait_ms. */
+bool sfu_wait_until(struct wait_queue_head *queue, bool (*done)(void *argument),
+		    void *argument, ktime_t deadline)
 {
 	DEFINE_WAIT(wait);
 	bool finished;
 
 	for (;;) {
-		prepare_to_wait(&sfu_progress, &wait,
-				TASK_KILLABLE | TASK_FREEZABLE);
+		prepare_to_wait(queue, &wait,
+				TASK_KILLABLE | TASK_NOLOAD | TASK_FREEZABLE);
 		finished = done(argument) || fatal_signal_pending(current);
-		if (finished || timeout <= 0)
+		if (finished || ktime_get() >= deadline)
 			break;
-		timeout = schedule_timeout(timeout);
+		schedule_hrtimeout(&deadline, HRTIMER_MODE_ABS);
 	}
-	finish_wait(&sfu_progress, &wait);
+	finish_wait(queue, &wait);
 	return finished;
 }

@@ -6,8 +6,8 @@
 #include "compat/compat.h"
 #include "compat/symbols.h"
 
-#define HASH_SIZE_BITS 9
-#define MAX_PROBES 8
+#define HASH_SIZE_BITS 6
+#define BUCKET_SIZE 12
 #define MAX_AGE HZ
 
 struct task_callback {
@@ -18,19 +18,33 @@ struct task_callback {
 	unsigned long queued_at; /* jiffies */
 };
 
-static DEFINE_RAW_SPINLOCK(callbacks_lock); /* guards callbacks[] */
-static struct task_callback callbacks[(1 << HASH_SIZE_BITS) + MAX_PROBES];
+struct bucket {
+	raw_spinlock_t lock; /* guards callbacks[] */
+	struct task_callback callbacks[BUCKET_SIZE];
+} ____cacheline_aligned;
+
+static struct bucket buckets[1 << HASH_SIZE_BITS];
+
+#define for_each_callback(callback, bucket)  \
+	for (callback = (bucket)->callbacks; \
+	     callback < (bucket)->callbacks + BUCKET_SIZE; callback++)
+
+static struct bucket *current_bucket(void)
+{
+	return &buckets[hash_ptr(current, HASH_SIZE_BITS)];
+}
 
 static void run_callback(struct callback_head *work)
 {
 	struct task_callback *callback =
 		container_of(work, struct task_callback, work);
+	struct bucket *bucket = current_bucket();
 	void (*function)(void);
 
-	raw_spin_lock_irq(&callbacks_lock);
+	raw_spin_lock(&bucket->lock);
 	function = callback->function;
 	callback->task = NULL;
-	raw_spin_unlock_irq(&callbacks_lock);
+	raw_spin_unlock(&bucket->lock);
 
 	if (current->mm && !(current->flags & PF_EXITING))
 		function();
@@ -38,13 +52,12 @@ static void run_callback(struct callback_head *work)
 }
 
 /* Returns the entry that has @function queued for this task, or a free one. */
-static struct task_callback *find_callback(void (*function)(void))
+static struct task_callback *find_callback(struct bucket *bucket,
+					   void (*function)(void))
 {
-	struct task_callback *callback =
-		&callbacks[hash_ptr(current, HASH_SIZE_BITS)];
-	struct task_callback *end = callback + MAX_PROBES, *unused = NULL;
+	struct task_callback *callback, *unused = NULL;
 
-	for (; callback < end; callback++) {
+	for_each_callback(callback, bucket) {
 		if (callback->task == current && callback->function == function)
 			return callback;
 		if (!callback->task)
@@ -70,17 +83,17 @@ static bool add_callback(struct task_callback *callback, void (*function)(void))
 
 bool sfu_task_callback_queue(void (*function)(void))
 {
+	struct bucket *bucket = current_bucket();
 	struct task_callback *callback;
-	unsigned long flags;
 	bool queued;
 
 	if (current->flags & SFU_PF_NO_USER_CODE)
 		return false;
-	raw_spin_lock_irqsave(&callbacks_lock, flags);
-	callback = find_callback(function);
+	raw_spin_lock(&bucket->lock);
+	callback = find_callback(bucket, function);
 	queued = callback &&
 		 (callback->task || add_callback(callback, function));
-	raw_spin_unlock_irqrestore(&callbacks_lock, flags);
+	raw_spin_unlock(&bucket->lock);
 	return queued;
 }
 
@@ -88,18 +101,28 @@ bool sfu_task_callback_queue(void (*function)(void))
 void sfu_task_callbacks_expire(void)
 {
 	struct task_callback *callback;
+	struct bucket *bucket;
 
-	for (callback = callbacks; callback < callbacks + ARRAY_SIZE(callbacks);
-	     callback++) {
-		if (!READ_ONCE(callback->task))
-			continue;
-		raw_spin_lock_irq(&callbacks_lock);
-		if (callback->task &&
-		    time_after(jiffies, callback->queued_at + MAX_AGE) &&
-		    sfu_task_work_cancel(callback->task, &callback->work)) {
-			callback->task = NULL;
-			module_put(THIS_MODULE);
+	for (bucket = buckets; bucket < buckets + ARRAY_SIZE(buckets);
+	     bucket++) {
+		raw_spin_lock(&bucket->lock);
+		for_each_callback(callback, bucket) {
+			if (callback->task &&
+			    time_after(jiffies, callback->queued_at + MAX_AGE) &&
+			    sfu_task_work_cancel(callback->task,
+						 &callback->work)) {
+				callback->task = NULL;
+				module_put(THIS_MODULE);
+			}
 		}
-		raw_spin_unlock_irq(&callbacks_lock);
+		raw_spin_unlock(&bucket->lock);
 	}
+}
+
+void __init sfu_task_callbacks_init(void)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(buckets); i++)
+		raw_spin_lock_init(&buckets[i].lock);
 }

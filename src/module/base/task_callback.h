@@ -9,6 +9,8 @@
 
 #include <linux/types.h>
 
+void sfu_task_callbacks_init(void);
+
 /*
  * Task context, atomic. A function that is already queued for this task runs
  * only once. Returns false if the task never runs user code or the pool is full.

@@ -16,7 +16,6 @@
 
 #include "base/counters.h"
 #include "base/params.h"
-#include "base/quota.h"
 #include "compat/symbols.h"
 #include "perf/arm64_lr.h"
 #include "perf/deferred.h"
@@ -336,7 +335,7 @@ static bool has_used_share(struct hold_queue *queue, uid_t user)
 
 static struct held_sample *claim_sample(struct hold_queue *queue)
 {
-	uid_t user = sfu_current_user();
+	uid_t user = __kuid_val(current_uid());
 	struct held_sample *sample;
 
 	if (has_used_share(queue, user))

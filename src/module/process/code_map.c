@@ -3,205 +3,203 @@
 #include <linux/slab.h>
 
 #include "base/counters.h"
-#include "base/params.h"
 #include "process/code_map.h"
 
+#define TOP_LAYER_SIZE 12
+#define LAYER_RATIO 8
+/* Each CPU takes this many serials at a time, so that they share no counter. */
+#define SERIALS_PER_BATCH 1024
+
 static atomic64_t last_serial ____cacheline_aligned;
+static DEFINE_PER_CPU(u64, last_serial_here);
 
 u64 sfu_code_map_last_serial(void)
 {
 	return atomic64_read(&last_serial);
 }
 
-static void free_map(struct rcu_head *rcu)
+static u64 new_serial(void)
+{
+	u64 *last = get_cpu_ptr(&last_serial_here), serial;
+
+	if (!(*last % SERIALS_PER_BATCH))
+		*last = atomic64_fetch_add(SERIALS_PER_BATCH, &last_serial);
+	serial = ++*last;
+	put_cpu_ptr(&last_serial_here);
+	return serial;
+}
+
+bool sfu_code_map_first(const struct sfu_code_map *map, unsigned long start,
+			unsigned long end, struct sfu_code_range *found)
+{
+	bool any = false;
+
+	/* A lower layer counts only before what has been found above it. */
+	for (; map && start < end; map = map->below) {
+		const struct sfu_code_range *range =
+			sfu_code_map_search(map, start);
+
+		if (range == map->ranges + map->count || range->start >= end)
+			continue;
+		*found = *range;
+		found->start = max(range->start, start);
+		found->end = min(range->end, end);
+		end = found->start;
+		any = true;
+	}
+	return any;
+}
+
+static void free_layer(struct rcu_head *rcu)
 {
 	struct sfu_code_map *map = container_of(rcu, struct sfu_code_map, rcu);
 	u32 i;
 
 	for (i = 0; i < map->count; i++)
-		if (map->ranges[i].binary)
-			sfu_binary_put(map->ranges[i].binary);
+		sfu_binary_put(map->ranges[i].binary);
 	kvfree(map);
 }
 
 void sfu_code_map_put(struct sfu_code_map *map)
 {
-	if (map && refcount_dec_and_test(&map->users))
-		call_rcu(&map->rcu, free_map);
+	while (map && refcount_dec_and_test(&map->users)) {
+		struct sfu_code_map *below = map->below;
+
+		call_rcu(&map->rcu, free_layer);
+		map = below;
+	}
 }
 
-static struct sfu_code_map *allocate_map(size_t room)
+static struct sfu_code_map *create_layer(size_t room, struct sfu_code_map *below,
+					 gfp_t gfp)
 {
-	struct sfu_code_map *map;
+	struct sfu_code_map *map = NULL;
+	size_t size = struct_size(map, ranges, room);
 
-	if (room > sfu_max_mappings()) {
-		sfu_count(mappings_over_limit);
-		pr_info_ratelimited(
-			"a process has over %u executable mappings\n",
-			sfu_max_mappings());
-		return ERR_PTR(-E2BIG);
-	}
-	map = kvmalloc(struct_size(map, ranges, room),
-		       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	/* A large map must not bring the OOM killer down on its process. */
+	gfp |= __GFP_ACCOUNT | __GFP_NOWARN;
+	if (size <= PAGE_SIZE)
+		map = kmalloc(size, gfp);
+	else if (gfpflags_allow_blocking(gfp))
+		map = kvmalloc(size, gfp | __GFP_RETRY_MAYFAIL);
 	if (!map) {
-		sfu_count(allocations_failed);
-		return ERR_PTR(-ENOMEM);
+		if (gfpflags_allow_blocking(gfp))
+			sfu_count(allocations_failed);
+		return NULL;
 	}
 	refcount_set(&map->users, 1);
-	map->serial = atomic64_inc_return(&last_serial);
+	map->forked = false;
+	map->below = below;
 	map->count = 0;
+	map->total = below ? below->total : 0;
+	if (below)
+		refcount_inc(&below->users);
 	return map;
 }
 
-static bool is_vdso(const struct vm_area_struct *vma)
+struct sfu_code_map *sfu_code_map_create(size_t room, gfp_t gfp)
 {
-	return !vma->vm_file &&
-	       vma->vm_start == (__force unsigned long)vma->vm_mm->context.vdso;
+	struct sfu_code_map *map = create_layer(room, NULL, gfp);
+
+	if (map)
+		map->serial = new_serial();
+	return map;
 }
 
-bool sfu_vma_has_binary(const struct vm_area_struct *vma)
+static void append(struct sfu_code_map *map, const struct sfu_code_range *range,
+		   unsigned long start, unsigned long end)
 {
-	if (!vma->vm_file)
-		return is_vdso(vma);
-	/* A hugetlbfs file may hold a copy of code, but never an ELF file. */
-	return S_ISREG(file_inode(vma->vm_file)->i_mode) &&
-	       !(vma->vm_flags & (VM_IO | VM_PFNMAP | VM_HUGETLB));
-}
+	struct sfu_code_range *next = map->ranges + map->count;
 
-unsigned long sfu_vma_bias(struct vm_area_struct *vma)
-{
-	const char *name = NULL;
-
-	if (sfu_vma_has_binary(vma))
-		return vma->vm_start -
-		       (vma->vm_file ? vma->vm_pgoff << PAGE_SHIFT : 0);
-	if (!vma->vm_file && vma->vm_ops && vma->vm_ops->name)
-		name = vma->vm_ops->name(vma);
-	return name && !strcmp(name, "[uprobes]") ? SFU_BIAS_UPROBES :
-						    SFU_BIAS_ANONYMOUS;
-}
-
-/* Takes over the caller's reference to the binary. */
-static void append(struct sfu_code_map *map, const struct sfu_code_range *range)
-{
-	struct sfu_code_range *last = map->ranges + map->count - 1;
-
-	if (map->count && last->end == range->start &&
-	    last->binary == range->binary && last->bias == range->bias) {
-		last->end = range->end;
-		if (last->binary)
-			sfu_binary_put(last->binary);
-	} else {
-		map->ranges[map->count++] = *range;
-	}
-}
-
-static void append_part(struct sfu_code_map *map,
-			const struct sfu_code_range *range, unsigned long start,
-			unsigned long end)
-{
-	struct sfu_code_range part = *range;
-
-	part.start = max(part.start, start);
-	part.end = min(part.end, end);
-	if (part.binary)
-		sfu_binary_hold(part.binary);
-	append(map, &part);
-}
-
-static void append_old(struct sfu_code_map *map, const struct sfu_code_map *old,
-		       unsigned long start, unsigned long end)
-{
-	const struct sfu_code_range *range;
-
-	if (!old || start >= end)
+	if (map->count && next[-1].end == start &&
+	    next[-1].binary == range->binary && next[-1].bias == range->bias) {
+		next[-1].end = end;
 		return;
-	for (range = sfu_code_map_search(old, start);
-	     range < old->ranges + old->count && range->start < end; range++)
-		append_part(map, range, start, end);
-}
-
-static bool append_vmas(struct sfu_code_map *map, struct mm_struct *mm,
-			const struct sfu_range *dirty)
-{
-	VMA_ITERATOR(vmas, mm, dirty->start);
-	struct vm_area_struct *vma;
-
-	for_each_vma_range(vmas, vma, dirty->end) {
-		struct sfu_code_range range = {
-			.start = max(vma->vm_start, dirty->start),
-			.end = min(vma->vm_end, dirty->end),
-			.bias = sfu_vma_bias(vma),
-		};
-		struct file *mapped = vma->vm_file;
-
-		if (!(vma->vm_flags & VM_EXEC))
-			continue;
-		if (sfu_vma_has_binary(vma)) {
-			range.binary = sfu_binary_get(
-				mapped, mapped ? file_inode(mapped) : NULL);
-			if (range.binary == ERR_PTR(-EDQUOT))
-				range.binary = NULL;
-			else if (IS_ERR(range.binary))
-				return false;
-		}
-		append(map, &range);
 	}
-	return true;
+	*next = (struct sfu_code_range){ start, end, range->bias,
+					 range->binary };
+	if (range->binary)
+		sfu_binary_hold(range->binary);
+	map->count++;
+	map->total++;
 }
 
-static size_t count_vmas(struct mm_struct *mm, const struct sfu_range *dirty)
+void sfu_code_map_append(struct sfu_code_map *map,
+			 const struct sfu_code_range *range)
 {
-	VMA_ITERATOR(vmas, mm, dirty->start);
-	struct vm_area_struct *vma;
-	size_t count = 0;
+	append(map, range, range->start, range->end);
+}
 
-	for_each_vma_range(vmas, vma, dirty->end) {
-		count += !!(vma->vm_flags & VM_EXEC);
-		if (count > sfu_max_mappings())
+/* Appends what @lower has between @start and @end. Returns where to go on. */
+static const struct sfu_code_range *
+append_gap(struct sfu_code_map *map, const struct sfu_code_map *lower,
+	   const struct sfu_code_range *range, unsigned long start,
+	   unsigned long end)
+{
+	const struct sfu_code_range *past = lower->ranges + lower->count;
+
+	for (; range < past && range->start < end && start < end; range++) {
+		if (range->end > start)
+			append(map, range, max(range->start, start),
+			       min(range->end, end));
+		if (range->end > end)
 			break;
 	}
-	return count;
+	return range;
 }
 
-struct sfu_code_map *sfu_code_map_rescan(const struct sfu_code_map *old,
-					 struct mm_struct *mm,
-					 const struct sfu_range *dirty,
-					 int nr_dirty)
+/* Returns a layer to replace @lower, with the @count ranges at @upper on top. */
+static struct sfu_code_map *merge(const struct sfu_code_range *upper, u32 count,
+				  const struct sfu_code_map *lower, gfp_t gfp)
 {
-	/* Each dirty part can split one old range in two. */
-	size_t room = old ? old->count + nr_dirty : 0;
+	/* Each upper range can split a lower one in two. */
+	struct sfu_code_map *map =
+		create_layer(lower->count + 2 * count, lower->below, gfp);
+	const struct sfu_code_range *range = lower->ranges;
 	unsigned long done = 0;
-	struct sfu_code_map *map;
-	int i;
 
-	mmap_assert_locked(mm);
-	for (i = 0; i < nr_dirty; i++)
-		room += count_vmas(mm, &dirty[i]);
-	map = allocate_map(room);
-	if (IS_ERR(map))
-		return map;
-	for (i = 0; i < nr_dirty; i++) {
-		append_old(map, old, done, dirty[i].start);
-		if (!append_vmas(map, mm, &dirty[i])) {
-			free_map(&map->rcu);
-			return ERR_PTR(-ENOMEM);
-		}
-		done = dirty[i].end;
+	if (!map)
+		return NULL;
+	for (; count--; upper++) {
+		range = append_gap(map, lower, range, done, upper->start);
+		sfu_code_map_append(map, upper);
+		done = upper->end;
 	}
-	append_old(map, old, done, ULONG_MAX);
+	append_gap(map, lower, range, done, ULONG_MAX);
 	return map;
 }
 
-struct sfu_code_map *sfu_code_map_with(const struct sfu_code_map *old,
-				       const struct sfu_code_range *range)
+static bool should_merge_down(const struct sfu_code_map *map)
 {
-	struct sfu_code_map *map = allocate_map(old->count + 2);
+	return map->below && map->count > TOP_LAYER_SIZE &&
+	       map->count * LAYER_RATIO >= map->below->count;
+}
 
-	if (IS_ERR(map))
-		return map;
-	append_old(map, old, 0, range->start);
-	append_part(map, range, 0, ULONG_MAX);
-	append_old(map, old, range->end, ULONG_MAX);
+struct sfu_code_map *sfu_code_map_with(struct sfu_code_map *old,
+				       const struct sfu_code_range *range,
+				       gfp_t gfp)
+{
+	struct sfu_code_map *map, *upper;
+	struct sfu_code_range replaced;
+
+	if (old && old->count <= TOP_LAYER_SIZE) {
+		map = merge(range, 1, old, gfp);
+	} else {
+		map = create_layer(1, old, gfp);
+		if (map)
+			sfu_code_map_append(map, range);
+	}
+	while (map && should_merge_down(map)) {
+		upper = map;
+		map = merge(upper->ranges, upper->count, upper->below, gfp);
+		sfu_code_map_put(upper);
+	}
+	if (!map)
+		return NULL;
+	if (old && !READ_ONCE(old->forked) &&
+	    !sfu_code_map_first(old, range->start, range->end, &replaced))
+		map->serial = old->serial;
+	else
+		map->serial = new_serial();
 	return map;
 }

@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A code map lists a process's executable ranges in order of address. Walks use
- * it in place of the VMAs, which an interrupt cannot safely read. It never
- * changes once it is published, so RCU alone protects it and forks share it.
+ * A code map lists a process's executable ranges. Walks use it in place of the
+ * VMAs, which an interrupt cannot safely read. It never changes once it is
+ * published, so RCU alone protects it and forks share it.
+ *
+ * It is a stack of layers, each a sorted array that overrides those below it. A
+ * change copies only the small top layer. A layer is merged into the next when it
+ * reaches an eighth of that one's size, so there are at most six.
  */
 #ifndef _SFU_PROCESS_CODE_MAP_H
 #define _SFU_PROCESS_CODE_MAP_H
 
-#include <linux/mm_types.h>
 #include <linux/refcount.h>
 
 #include "table/binary.h"
@@ -29,22 +32,25 @@ struct sfu_code_range {
 struct sfu_code_map {
 	struct rcu_head rcu;
 	refcount_t users;
+	bool forked; /* two processes may each add to it */
 
 	/* Walks read these, so they avoid the cache line that forks write. */
-	u64 serial ____cacheline_aligned; /* unique, and above 0 */
-	u32 count;
+	u64 serial ____cacheline_aligned; /* above 0; see sfu_code_map_with() */
+	struct sfu_code_map *below;
+	u32 count; /* in this layer */
+	u32 total; /* in all layers, with those that are overridden */
 	struct sfu_code_range ranges[];
 };
 
-/* Any context. */
+/* Any context. No serial is larger than this. */
 u64 sfu_code_map_last_serial(void);
 
-/* Any context. The first range that ends above @address, or the array's end. */
+/* Any context. The first range of one layer that ends above @address. */
 static __always_inline const struct sfu_code_range *
-sfu_code_map_search(const struct sfu_code_map *map, unsigned long address)
+sfu_code_map_search(const struct sfu_code_map *layer, unsigned long address)
 {
-	const struct sfu_code_range *first = map->ranges;
-	size_t count = map->count;
+	const struct sfu_code_range *first = layer->ranges;
+	size_t count = layer->count;
 
 	while (count) {
 		size_t half = count / 2;
@@ -61,13 +67,35 @@ static __always_inline bool sfu_code_map_find(const struct sfu_code_map *map,
 					      unsigned long address,
 					      struct sfu_code_range *found)
 {
-	const struct sfu_code_range *range = sfu_code_map_search(map, address);
+	struct sfu_range visible = { 0, ULONG_MAX };
 
-	if (range == map->ranges + map->count || range->start > address)
-		return false;
-	*found = *range;
-	return true;
+	do {
+		const struct sfu_code_range *range =
+			sfu_code_map_search(map, address);
+		bool is_past_all = range == map->ranges + map->count;
+
+		if (likely(!is_past_all && range->start <= address)) {
+			*found = *range;
+			found->start = max(range->start, visible.start);
+			found->end = min(range->end, visible.end);
+			return true;
+		}
+		if (!is_past_all)
+			visible.end = min(visible.end, range->start);
+		if (range != map->ranges)
+			visible.start = max(visible.start, range[-1].end);
+	} while ((map = map->below));
+	return false;
 }
+
+/* Any context. Copies the first range, or part of one, in @start to @end. */
+bool sfu_code_map_first(const struct sfu_code_map *map, unsigned long start,
+			unsigned long end, struct sfu_code_range *found);
+
+/* @range is a struct sfu_code_range, and @within points to a struct sfu_range. */
+#define sfu_for_each_code_range(range, map, within) \
+	for ((range).end = (within)->start;         \
+	     sfu_code_map_first(map, (range).end, (within)->end, &(range));)
 
 /*
  * Any context, under RCU. Keeps @map and its binaries beyond the read-side
@@ -80,20 +108,21 @@ static inline bool sfu_code_map_hold(struct sfu_code_map *map)
 
 /* Any context but NMI. */
 void sfu_code_map_put(struct sfu_code_map *map);
-/* Does @vma map a regular file or the vDSO? */
-bool sfu_vma_has_binary(const struct vm_area_struct *vma);
-unsigned long sfu_vma_bias(struct vm_area_struct *vma);
 
 /*
- * These may sleep, and return a changed copy of @old, -ENOMEM or -E2BIG. The
- * first needs the mmap lock, and takes the @dirty parts from the VMAs of @mm.
- * They must be sorted and must not overlap. Its @old may be NULL.
+ * These sleep if @gfp allows it, and return NULL if there is no memory. The first
+ * makes an empty map, to which up to @room ranges can be appended in order.
  */
-struct sfu_code_map *sfu_code_map_rescan(const struct sfu_code_map *old,
-					 struct mm_struct *mm,
-					 const struct sfu_range *dirty,
-					 int nr_dirty);
-struct sfu_code_map *sfu_code_map_with(const struct sfu_code_map *old,
-				       const struct sfu_code_range *range);
+struct sfu_code_map *sfu_code_map_create(size_t room, gfp_t gfp);
+/* Takes its own reference to the binary. */
+void sfu_code_map_append(struct sfu_code_map *map,
+			 const struct sfu_code_range *range);
+/*
+ * Returns a map that is @old, which may be NULL, with @range on top. It has the
+ * same serial if every rule that was cached for @old still holds.
+ */
+struct sfu_code_map *sfu_code_map_with(struct sfu_code_map *old,
+				       const struct sfu_code_range *range,
+				       gfp_t gfp);
 
 #endif /* _SFU_PROCESS_CODE_MAP_H */

@@ -11,12 +11,15 @@
 #include <linux/hashtable.h>
 #include <linux/mman.h>
 #include <linux/sched/mm.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "base/counters.h"
 #include "base/rcu.h"
 #include "compat/compat.h"
 #include "process/jit.h"
+
+#define MAX_RETIRED SZ_16M
 
 /* Sorted by address. It never changes once it is published, so forks share it. */
 struct ranges {
@@ -31,7 +34,7 @@ struct registry {
 	struct mm_struct *mm;
 	struct ranges __rcu *ranges; /* NULL at first */
 	unsigned int nr_lifetime_pages;
-	struct sfu_rcu_throttle throttle;
+	size_t retired; /* bytes given to RCU since the process last waited for it */
 	struct rcu_head rcu;
 };
 
@@ -211,7 +214,7 @@ static int replace_ranges(struct registry *registry, u32 index,
 	}
 	rcu_assign_pointer(registry->ranges, ranges);
 	put_ranges(old);
-	sfu_rcu_throttle(&registry->throttle, size);
+	registry->retired += size;
 	return 0;
 }
 
@@ -298,6 +301,19 @@ static int insert(struct mm_struct *mm, const struct sfu_registration *added)
 			      added);
 }
 
+/* Keeps one process from replacing its array faster than RCU can free them. */
+static void unlock_and_throttle(struct mm_struct *mm)
+{
+	struct registry *registry = locked_registry(mm);
+	bool throttle = registry && registry->retired > MAX_RETIRED;
+
+	if (throttle)
+		registry->retired = 0;
+	mmap_write_unlock(mm);
+	if (throttle)
+		synchronize_rcu();
+}
+
 static int lock_and_insert(const struct sfu_registration *added)
 {
 	int err = mmap_write_lock_killable(current->mm);
@@ -305,7 +321,7 @@ static int lock_and_insert(const struct sfu_registration *added)
 	if (err)
 		return err;
 	err = insert(current->mm, added);
-	mmap_write_unlock(current->mm);
+	unlock_and_throttle(current->mm);
 	return err;
 }
 
@@ -344,6 +360,6 @@ int sfu_jit_unregister(u64 start)
 	err = -ENOENT;
 	if (found && found->start == start)
 		err = replace_ranges(registry, found - ranges->items, NULL);
-	mmap_write_unlock(current->mm);
+	unlock_and_throttle(current->mm);
 	return err;
 }

@@ -1,36 +1,55 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/sched/task_stack.h>
 #include <linux/slab.h>
 
 #include "base/counters.h"
-#include "base/workqueue.h"
 #include "process/process.h"
 
-/* The fork hook cannot allocate, so it takes a structure from a reserve. */
-#define RESERVE_SIZE 64
+#define NR_LOCKS 128
+#define BUCKETS_PER_LOCK (ARRAY_SIZE(sfu_processes) / NR_LOCKS)
 
 struct hlist_head sfu_processes[1 << SFU_PROCESS_HASH_BITS];
 bool sfu_tracking __read_mostly;
 
-/* Guards changes to the two variables above, and the three below. */
-static DEFINE_RAW_SPINLOCK(processes_lock);
-static unsigned int nr_processes, nr_reserved;
-static struct sfu_process *reserve[RESERVE_SIZE];
+/* Each guards changes to a run of buckets, and counts the processes in them. */
+static struct stripe {
+	raw_spinlock_t lock;
+	unsigned int count;
+} ____cacheline_aligned stripes[NR_LOCKS];
+
+static struct stripe *stripe_of(struct mm_struct *mm)
+{
+	return &stripes[hash_ptr(mm, SFU_PROCESS_HASH_BITS) / BUCKETS_PER_LOCK];
+}
 
 unsigned int sfu_processes_count(void)
 {
-	return READ_ONCE(nr_processes);
+	unsigned int i, count = 0;
+
+	for (i = 0; i < NR_LOCKS; i++)
+		count += READ_ONCE(stripes[i].count);
+	return count;
 }
 
-static struct sfu_process *allocate_process(gfp_t gfp)
+static struct sfu_process *allocate_process(struct task_struct *task,
+					    struct mm_struct *mm, gfp_t gfp)
 {
-	struct sfu_process *process =
-		kzalloc(sizeof(*process), gfp | __GFP_NOWARN);
+	struct sfu_process *process = kzalloc(
+		sizeof(*process),
+		gfp | __GFP_NOWARN | (task == current ? __GFP_ACCOUNT : 0));
 
 	if (!process) {
 		sfu_count(allocations_failed);
 		return NULL;
 	}
+	process->mm = mm;
+	process->account = sfu_account_of(task);
+	process->scanned_at = jiffies;
+	process->watched_at = jiffies;
+	if (task == current && task->in_execve)
+		process->exec_sp = user_stack_pointer(task_pt_regs(task));
 	mutex_init(&process->lock);
+	init_waitqueue_head(&process->texts_checked);
 	refcount_set(&process->users, 1);
 	return process;
 }
@@ -61,193 +80,155 @@ void sfu_process_put(struct sfu_process *process)
 		call_rcu(&process->rcu, free_process);
 }
 
-static void insert(struct sfu_process *process, struct mm_struct *mm)
+/* Takes over @fresh, and holds whichever process its mm then has. */
+static struct sfu_process *add_process(struct sfu_process *fresh, bool self)
 {
-	lockdep_assert_held(&processes_lock);
-	process->mm = mm;
-	process->scanned_at = jiffies;
-	hlist_add_head_rcu(&process->by_mm,
-			   &sfu_processes[hash_ptr(mm, SFU_PROCESS_HASH_BITS)]);
-	WRITE_ONCE(nr_processes, nr_processes + 1);
-}
+	struct mm_struct *mm = fresh->mm;
+	struct stripe *stripe = stripe_of(mm);
+	struct sfu_process *process;
 
-static void unlink_process(struct sfu_process *process)
-{
-	lockdep_assert_held(&processes_lock);
-	hlist_del_rcu(&process->by_mm);
-	WRITE_ONCE(nr_processes, nr_processes - 1);
-	sfu_process_put(process);
-}
-
-static struct sfu_process *add_process(struct mm_struct *mm, gfp_t gfp,
-				       bool self)
-{
-	struct sfu_process *process, *fresh = allocate_process(gfp);
-	unsigned long flags;
-
-	raw_spin_lock_irqsave(&processes_lock, flags);
+	raw_spin_lock(&stripe->lock);
 	process = sfu_process_find(mm);
-	if (!process && fresh && (sfu_tracking || self)) {
-		insert(fresh, mm);
+	if (!process && (sfu_is_tracking() || self)) {
 		swap(process, fresh);
+		hlist_add_head_rcu(
+			&process->by_mm,
+			&sfu_processes[hash_ptr(mm, SFU_PROCESS_HASH_BITS)]);
+		WRITE_ONCE(stripe->count, stripe->count + 1);
 	}
 	if (process)
 		refcount_inc(&process->users);
 	if (process && self)
 		set_bit(SFU_PROCESS_SELF, &process->flags);
-	raw_spin_unlock_irqrestore(&processes_lock, flags);
-	kfree(fresh);
+	raw_spin_unlock(&stripe->lock);
+	sfu_process_put(fresh);
 	return process;
 }
 
-struct sfu_process *sfu_process_get_or_add(struct mm_struct *mm, gfp_t gfp)
+static void unlink_process(struct stripe *stripe, struct sfu_process *process)
 {
-	struct sfu_process *process = sfu_process_get(mm);
+	lockdep_assert_held(&stripe->lock);
+	hlist_del_rcu(&process->by_mm);
+	WRITE_ONCE(stripe->count, stripe->count - 1);
+	sfu_process_put(process);
+}
 
-	return process || !sfu_is_tracking() ? process :
-					       add_process(mm, gfp, false);
+struct sfu_process *sfu_process_get_or_add(struct task_struct *task, gfp_t gfp)
+{
+	struct sfu_process *process = sfu_process_get(task->mm);
+
+	if (process || !sfu_is_tracking())
+		return process;
+	process = allocate_process(task, task->mm, gfp);
+	return process ? add_process(process, false) : NULL;
 }
 
 int sfu_process_add_self(void)
 {
-	struct sfu_process *process = add_process(current->mm, GFP_KERNEL, true);
-	int err = process ? 0 : -ENOMEM;
+	struct sfu_process *process =
+		allocate_process(current, current->mm, GFP_KERNEL);
 
-	sfu_process_put(process);
-	return err;
+	if (!process)
+		return -ENOMEM;
+	sfu_process_put(add_process(process, true));
+	return 0;
 }
 
 void sfu_process_remove(struct mm_struct *mm)
 {
+	struct stripe *stripe = stripe_of(mm);
 	struct sfu_process *process;
-	unsigned long flags;
 
-	raw_spin_lock_irqsave(&processes_lock, flags);
+	raw_spin_lock(&stripe->lock);
 	process = sfu_process_find(mm);
 	if (process)
-		unlink_process(process);
-	raw_spin_unlock_irqrestore(&processes_lock, flags);
+		unlink_process(stripe, process);
+	raw_spin_unlock(&stripe->lock);
 }
-
-void sfu_processes_visit(void (*visit)(struct sfu_process *process))
-{
-	struct hlist_node *next;
-	struct sfu_process *process;
-	unsigned long flags;
-	int i;
-
-	for (i = 0; i < ARRAY_SIZE(sfu_processes); i++) {
-		if (hlist_empty(&sfu_processes[i]))
-			continue;
-		raw_spin_lock_irqsave(&processes_lock, flags);
-		hlist_for_each_entry_safe(process, next, &sfu_processes[i],
-					  by_mm)
-			visit(process);
-		raw_spin_unlock_irqrestore(&processes_lock, flags);
-	}
-}
-
-void sfu_process_mark_dirty(struct sfu_process *process, unsigned long start,
-			    unsigned long end)
-{
-	unsigned int count = process->nr_dirty;
-	struct sfu_range *range =
-		&process->dirty[min(count, SFU_MAX_DIRTY - 1u)];
-
-	if (start < process->text_range.end && end > process->text_range.start)
-		WRITE_ONCE(process->text_changes, process->text_changes + 1);
-	if (count == SFU_MAX_DIRTY) {
-		start = min(start, range->start);
-		end = max(end, range->end);
-	}
-	WRITE_ONCE(range->start, start);
-	WRITE_ONCE(range->end, end);
-	/* Pairs with the acquire in sfu_env_open(). */
-	smp_store_release(&process->nr_dirty, range - process->dirty + 1);
-}
-
-static void refill_reserve(struct work_struct *work)
-{
-	struct sfu_process *process = NULL;
-
-	while (!process && READ_ONCE(nr_reserved) < RESERVE_SIZE &&
-	       (process = allocate_process(GFP_KERNEL))) {
-		raw_spin_lock_irq(&processes_lock);
-		if (sfu_tracking && nr_reserved < RESERVE_SIZE) {
-			reserve[nr_reserved++] = process;
-			process = NULL;
-		}
-		raw_spin_unlock_irq(&processes_lock);
-	}
-	kfree(process);
-}
-
-static DECLARE_WORK(refill_work, refill_reserve);
 
 /* Fork holds the parent's mmap write lock, so none of this can change. */
 static void inherit(struct sfu_process *child, const struct sfu_process *parent)
 {
 	struct sfu_code_map *map = rcu_dereference_protected(parent->map, true);
 
-	if (map)
+	if (map) {
 		refcount_inc(&map->users);
+		WRITE_ONCE(map->forked, true);
+	}
 	RCU_INIT_POINTER(child->map, map);
 	child->scanned_count = parent->scanned_count;
 	child->nr_dirty = parent->nr_dirty;
 	memcpy(child->dirty, parent->dirty, sizeof(child->dirty));
 }
 
-void sfu_process_fork(struct mm_struct *parent_mm, struct mm_struct *child_mm)
+struct sfu_process *sfu_process_fork(struct mm_struct *parent_mm,
+				     struct mm_struct *child_mm)
 {
-	struct sfu_process *parent, *child = NULL;
-	unsigned long flags;
-	bool refill;
+	struct sfu_process *parent = sfu_process_find(parent_mm);
+	struct sfu_process *child =
+		allocate_process(current, child_mm, GFP_ATOMIC);
 
-	raw_spin_lock_irqsave(&processes_lock, flags);
-	parent = sfu_process_find(parent_mm);
-	if (sfu_tracking && nr_reserved) {
-		child = reserve[--nr_reserved];
-		__set_bit(SFU_PROCESS_FORKED, &child->flags);
-		if (parent)
-			inherit(child, parent);
-		insert(child, child_mm);
-	}
-	refill = sfu_tracking && nr_reserved < RESERVE_SIZE / 2;
-	raw_spin_unlock_irqrestore(&processes_lock, flags);
-	if (refill)
-		queue_work(sfu_workqueue, &refill_work);
+	if (!child)
+		return NULL;
+	__set_bit(SFU_PROCESS_FORKED, &child->flags);
+	if (parent)
+		inherit(child, parent);
+	child = add_process(child, false);
+	sfu_process_put(child);
+	return child;
 }
 
-static void set_tracking(bool tracking)
+void sfu_processes_visit(bool (*visit)(struct sfu_process *process, void *data),
+			 void *data)
 {
-	raw_spin_lock_irq(&processes_lock);
-	WRITE_ONCE(sfu_tracking, tracking);
-	raw_spin_unlock_irq(&processes_lock);
+	struct hlist_head *bucket = sfu_processes;
+	struct sfu_process *process;
+	struct hlist_node *next;
+	struct stripe *stripe;
+	int i;
+
+	for (stripe = stripes; stripe < stripes + NR_LOCKS; stripe++) {
+		raw_spin_lock(&stripe->lock);
+		for (i = 0; i < BUCKETS_PER_LOCK; i++, bucket++)
+			hlist_for_each_entry_safe(process, next, bucket, by_mm)
+				if (!visit(process, data))
+					unlink_process(stripe, process);
+		raw_spin_unlock(&stripe->lock);
+		cond_resched();
+	}
+}
+
+void __init sfu_processes_init(void)
+{
+	int i;
+
+	for (i = 0; i < NR_LOCKS; i++)
+		raw_spin_lock_init(&stripes[i].lock);
 }
 
 void sfu_processes_start(void)
 {
-	set_tracking(true);
-	refill_reserve(NULL);
+	WRITE_ONCE(sfu_tracking, true);
 }
 
-static void unlink_unless_self(struct sfu_process *process)
+static bool is_self(struct sfu_process *process, void *unused)
 {
-	if (!test_bit(SFU_PROCESS_SELF, &process->flags))
-		unlink_process(process);
+	return test_bit(SFU_PROCESS_SELF, &process->flags);
 }
 
+/* Whoever takes a stripe's lock after the visit sees that tracking is off. */
 void sfu_processes_stop(void)
 {
-	set_tracking(false);
-	sfu_processes_visit(unlink_unless_self);
-	cancel_work_sync(&refill_work);
-	/* Nobody else touches the reserve while we are not tracking. */
-	while (nr_reserved)
-		kfree(reserve[--nr_reserved]);
+	WRITE_ONCE(sfu_tracking, false);
+	sfu_processes_visit(is_self, NULL);
+}
+
+static bool keep_none(struct sfu_process *process, void *unused)
+{
+	return false;
 }
 
 void sfu_processes_clear(void)
 {
-	sfu_processes_visit(unlink_process);
+	sfu_processes_visit(keep_none, NULL);
 }

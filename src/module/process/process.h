@@ -1,18 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The module's state for one address space. It is in the hash table only while
- * the mm has users, so whoever finds it there under processes_lock may use the
- * mm. With SFU_PROCESS_FORKED set, check sfu_mm_is_copied() before reading VMAs.
+ * The module's state for one address space that a profiler watches. It is in the
+ * hash table only while the mm has users, so whoever finds it there under its
+ * bucket's lock may use the mm. With SFU_PROCESS_FORKED set, check
+ * sfu_mm_is_copied() before reading VMAs.
  *
  * munmap() is not hooked. A stale range in the code map matters only once new
- * code appears in it, and a hook marks it dirty before that code can run.
+ * code appears in it, and a hook deals with that before the code can run.
  */
 #ifndef _SFU_PROCESS_PROCESS_H
 #define _SFU_PROCESS_PROCESS_H
 
 #include <linux/hash.h>
 #include <linux/llist.h>
+#include <linux/mutex.h>
 #include <linux/rculist.h>
+#include <linux/workqueue.h>
 
 #include "base/rcu.h"
 #include "process/code_map.h"
@@ -21,9 +24,11 @@
 #define SFU_MAX_DIRTY 4
 
 enum sfu_process_flag {
-	SFU_PROCESS_RESCAN_QUEUED, /* on the rescan worker's list */
+	SFU_PROCESS_RESCAN_QUEUED,
 	SFU_PROCESS_FULL_RESCAN, /* code ran outside the map: read every VMA */
+	SFU_PROCESS_URGENT, /* the queued rescan is to hurry all of its fetches */
 	SFU_PROCESS_SELF, /* calls sfu_backtrace(), so it is always tracked */
+	SFU_PROCESS_PROFILER, /* has opened a profiler on others than its children */
 	SFU_PROCESS_FORKED, /* by a fork that may be unfinished, or have failed */
 };
 
@@ -39,21 +44,28 @@ struct sfu_process {
 	struct sfu_code_map __rcu *map;
 	unsigned int nr_dirty;
 	struct sfu_range dirty[SFU_MAX_DIRTY];
+	u64 account; /* of the task that last mapped code */
+	unsigned long exec_sp; /* of the program before, if an exec is under way */
 
-	/* Serialises updates of the map, and guards the fields in this group. */
+	/* Serialises updates of the map. This group is guarded like the map. */
 	struct mutex lock ____cacheline_aligned;
 	u32 scanned_count; /* the map's size after the last full rescan */
 	unsigned long scanned_at; /* jiffies */
 	unsigned long too_big_at; /* jiffies when the map hit its limit, or 0 */
-	struct sfu_rcu_throttle throttle;
 	struct sfu_range text_range; /* spans the text copies being compared */
 	unsigned int text_changes; /* raised when new code appears in that range */
+	struct sfu_range awaited; /* spans new code whose tables may be pending */
 
-	unsigned long flags;
+	/* For rescan.c. */
 	struct llist_node rescan_node;
+	struct delayed_work rescan_work;
+	unsigned long rescan_delay; /* jiffies */
+
 	atomic_t text_checks; /* text copies being compared */
-	atomic_long_t waited; /* jiffies of map_wait_ms that are used up */
-	unsigned long waited_at;
+	struct wait_queue_head texts_checked;
+	atomic64_t waited_ns; /* for tables, in all */
+	unsigned long waited_at, watched_at, opened_at; /* jiffies */
+	unsigned long flags;
 	refcount_t users;
 	struct rcu_head rcu;
 };
@@ -61,7 +73,7 @@ struct sfu_process {
 extern struct hlist_head sfu_processes[1 << SFU_PROCESS_HASH_BITS];
 extern bool sfu_tracking;
 
-/* Any context. Does every process get a struct sfu_process? */
+/* Any context. Does every watched process get a struct sfu_process? */
 static inline bool sfu_is_tracking(void)
 {
 	return READ_ONCE(sfu_tracking);
@@ -87,35 +99,37 @@ static __always_inline struct sfu_process *sfu_process_find(struct mm_struct *mm
 static __always_inline bool
 sfu_regs_predate_exec(const struct sfu_process *process, struct pt_regs *regs)
 {
-	return !process && current->in_execve &&
-	       user_stack_pointer(regs) != current->mm->start_stack;
+	if (likely(!current->in_execve))
+		return false;
+	return process ? user_stack_pointer(regs) == process->exec_sp :
+			 user_stack_pointer(regs) != current->mm->start_stack;
 }
 
 /* Any context. */
 unsigned int sfu_processes_count(void);
 
-/* Any context but NMI. */
+/* Task context, atomic. */
 struct sfu_process *sfu_process_get(struct mm_struct *mm);
 void sfu_process_put(struct sfu_process *process);
 void sfu_process_remove(struct mm_struct *mm);
-/* @visit is called under a raw spinlock. */
-void sfu_processes_visit(void (*visit)(struct sfu_process *process));
+/* Under the parent's mmap write lock. Returns the child, which is not held. */
+struct sfu_process *sfu_process_fork(struct mm_struct *parent,
+				     struct mm_struct *child);
 
 /*
- * Sleeps if @gfp allows it. The caller holds a user of @mm. Adds a process only
- * while tracking is on.
+ * These sleep if @gfp allows it. The first adds a process only while tracking is
+ * on, and needs @task to keep its mm meanwhile. The second adds the current
+ * process for good, and needs the mm hooks to be on.
  */
-struct sfu_process *sfu_process_get_or_add(struct mm_struct *mm, gfp_t gfp);
-/* May sleep. Adds the current process for good. The mm hooks must be on. */
+struct sfu_process *sfu_process_get_or_add(struct task_struct *task, gfp_t gfp);
 int sfu_process_add_self(void);
 
-/* Atomic, under the mmap write lock; for a fork, the parent's. */
-void sfu_process_mark_dirty(struct sfu_process *process, unsigned long start,
-			    unsigned long end);
-void sfu_process_fork(struct mm_struct *parent, struct mm_struct *child);
-
-/* These may sleep. Stopping removes all processes but SFU_PROCESS_SELF ones. */
+/* These may sleep. @visit runs under a raw spinlock; if it fails, the process goes. */
+void sfu_processes_visit(bool (*visit)(struct sfu_process *process, void *data),
+			 void *data);
+void sfu_processes_init(void);
 void sfu_processes_start(void);
+/* Removes all processes but SFU_PROCESS_SELF ones. */
 void sfu_processes_stop(void);
 void sfu_processes_clear(void);
 

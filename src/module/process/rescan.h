@@ -17,26 +17,32 @@ void sfu_rescan_queue(struct sfu_process *process);
  */
 bool sfu_rescan_request_table(struct sfu_process *process,
 			      struct sfu_binary *binary);
-/* Any context. Has the worker done all that is worth waiting for? */
+/* Any context. Have the workers done all that is worth waiting for? */
 bool sfu_rescan_is_idle(void);
-
-/* Any context but NMI. */
-void sfu_rescan_queue_all(void);
+bool sfu_rescan_is_enabled(void);
 
 /*
  * These may sleep, in task_work or an ioctl. They update the current process and
- * wait for its tables: the first for new code, the second for all that it lacks.
+ * wait for its tables: the first for new code, the second also for what mremap()
+ * has added, and the third for all that it lacks, until @deadline in jiffies.
  */
 void sfu_rescan_current(void);
+void sfu_rescan_current_grown(const struct sfu_range *grown);
 void sfu_rescan_current_until(unsigned long deadline);
 
+/* May sleep. */
+void sfu_rescan_queue_all(void);
+
 /* The rest may sleep, and are called one at a time. */
+int sfu_rescan_init(void);
+void sfu_rescan_exit(void);
 void sfu_rescan_enable(bool enabled);
-/* Empties the queue, after the worker is disabled and every process removed. */
+/* Empties the queue, after the workers are disabled and every process removed. */
 void sfu_rescan_drain(void);
-/* Turns tracking on, and adds every process that exists. */
-void sfu_rescan_track_all(void);
-/* To be called once a tick. Adds the processes that the hooks failed to. */
-void sfu_rescan_track_missed(void);
+/*
+ * To be called once a tick, while tracking is on. Adds the processes that are
+ * watched and removes the others, if that has @changed or a hook has missed one.
+ */
+void sfu_rescan_track_watched(bool changed);
 
 #endif /* _SFU_PROCESS_RESCAN_H */

@@ -6,9 +6,8 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "base/progress.h"
-#include "base/quota.h"
 #include "process/text_copy.h"
+#include "process/vma.h"
 #include "table/read_pool.h"
 
 #define MAX_VMAS_BETWEEN 4
@@ -142,13 +141,14 @@ static void end_check(struct sfu_file_read *read)
 {
 	struct check *check = container_of(read, struct check, read);
 
-	atomic_dec(&check->process->text_checks);
+	if (atomic_dec_and_test(&check->process->text_checks))
+		wake_up_all(&check->process->texts_checked);
 	mmdrop(check->process->mm);
 	sfu_process_put(check->process);
 	sfu_binary_put(check->binary);
 	fput(check->mapped);
+	sfu_account_put(read->account);
 	kfree(check);
-	sfu_progress_wake();
 }
 
 static void run_check(struct sfu_file_read *read)
@@ -179,25 +179,24 @@ void sfu_text_copy_check(struct sfu_process *process,
 			 sfu_text_match_fn *on_match)
 {
 	struct vm_area_struct *vma = vma_lookup(process->mm, anonymous->end - 1);
+	u64 account = READ_ONCE(process->account);
 	struct check *check;
 
 	vma = vma ? sfu_text_copy_source(vma) : NULL;
-	check = vma ? kzalloc(sizeof(*check), GFP_KERNEL) : NULL;
+	check = vma ? kzalloc(sizeof(*check), GFP_KERNEL_ACCOUNT) : NULL;
 	if (!check)
 		return;
-	check->binary = sfu_binary_get(vma->vm_file, file_inode(vma->vm_file));
-	if (IS_ERR(check->binary)) {
+	check->read.account = sfu_account_get(account);
+	check->binary = check->read.account ?
+				sfu_binary_get(sfu_vma_inode(vma), account) :
+				NULL;
+	if (IS_ERR_OR_NULL(check->binary)) {
+		sfu_account_put(check->read.account);
 		kfree(check);
 		return;
 	}
-	/* The process can stall our reads of its memory, so charge its user. */
-	check->read = (struct sfu_file_read){
-		.run = run_check,
-		.cancel = end_check,
-		.owner = sfu_opener(vma->vm_file),
-		.opener = sfu_opener(vma->vm_file),
-		.filesystem = process->mm,
-	};
+	check->read.run = run_check;
+	check->read.cancel = end_check;
 	check->process = process;
 	check->on_match = on_match;
 	check->changes = process->text_changes;

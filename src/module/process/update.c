@@ -1,52 +1,127 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/mm.h>
-#include <linux/sort.h>
 
-#include "base/quota.h"
+#include "base/counters.h"
+#include "base/params.h"
 #include "process/text_copy.h"
 #include "process/update.h"
+#include "process/vma.h"
 #include "table/fetch.h"
 
 /* How long to leave alone a process that has too many mappings. */
 #define TOO_BIG_PAUSE (10 * HZ)
+#define SPARE_RANGES 64
 
-static const struct sfu_range all_addresses = { 0, ULONG_MAX };
+const struct sfu_range sfu_all_addresses = { 0, ULONG_MAX };
 
-static int compare_ranges(const void *a, const void *b)
-{
-	const struct sfu_range *left = a, *right = b;
-
-	return (left->start > right->start) - (left->start < right->start);
-}
-
-static int merge_ranges(struct sfu_range *ranges, int count)
-{
-	int i, last = 0;
-
-	sort(ranges, count, sizeof(*ranges), compare_ranges, NULL);
-	for (i = 1; i < count; i++) {
-		if (ranges[i].start > ranges[last].end)
-			ranges[++last] = ranges[i];
-		else
-			ranges[last].end = max(ranges[last].end, ranges[i].end);
-	}
-	return count ? last + 1 : 0;
-}
-
+/* The caller holds process->lock, or the mmap lock for writing. */
 static struct sfu_code_map *locked_map(struct sfu_process *process)
 {
-	return rcu_dereference_protected(process->map,
-					 lockdep_is_held(&process->lock));
+	mmap_assert_locked(process->mm);
+	return rcu_dereference_protected(process->map, true);
 }
 
-static void publish_map(struct sfu_process *process, struct sfu_code_map *map)
+static bool publish_map(struct sfu_process *process, struct sfu_code_map *map)
 {
 	struct sfu_code_map *old = locked_map(process);
 
+	if (!map)
+		return false;
 	rcu_assign_pointer(process->map, map);
 	sfu_code_map_put(old);
-	sfu_rcu_throttle(&process->throttle,
-			 struct_size(map, ranges, map->count));
+	return true;
+}
+
+static bool add_to_map(struct sfu_process *process,
+		      const struct sfu_code_range *range, gfp_t gfp)
+{
+	return publish_map(process,
+			   sfu_code_map_with(locked_map(process), range, gfp));
+}
+
+static void widen(struct sfu_range *range, unsigned long start,
+		  unsigned long end)
+{
+	WRITE_ONCE(range->start, range->end ? min(range->start, start) : start);
+	WRITE_ONCE(range->end, max(range->end, end));
+}
+
+static void note_new_code(struct sfu_process *process, unsigned long start,
+			  unsigned long end)
+{
+	if (start < process->text_range.end && end > process->text_range.start)
+		WRITE_ONCE(process->text_changes, process->text_changes + 1);
+}
+
+void sfu_process_mark_dirty(struct sfu_process *process, unsigned long start,
+			    unsigned long end)
+{
+	unsigned int count = process->nr_dirty;
+
+	note_new_code(process, start, end);
+	if (count == SFU_MAX_DIRTY) {
+		widen(&process->dirty[count - 1], start, end);
+		return;
+	}
+	WRITE_ONCE(process->dirty[count].start, start);
+	WRITE_ONCE(process->dirty[count].end, end);
+	/* Pairs with the acquire in sfu_env_open(). */
+	smp_store_release(&process->nr_dirty, count + 1);
+}
+
+/* Only a full rescan removes unmapped code, or enforces the limit on mappings. */
+static bool needs_full_rescan(struct sfu_process *process)
+{
+	const struct sfu_code_map *map = locked_map(process);
+
+	return !map || process->too_big_at ||
+	       map->total > 2 * process->mm->map_count + SPARE_RANGES ||
+	       map->total > max(sfu_max_mappings(),
+				process->scanned_count + SPARE_RANGES);
+}
+
+static bool is_settled(const struct sfu_binary *binary)
+{
+	return !sfu_binary_is_fetching(binary) &&
+	       (sfu_binary_has_table(binary) ||
+		sfu_fetch_end_reason(binary) == SFU_END_NO_TABLE);
+}
+
+static bool add_settled(struct sfu_process *process, struct vm_area_struct *vma,
+			const struct sfu_code_range *range)
+{
+	struct sfu_code_range old;
+
+	if (sfu_code_map_first(locked_map(process), range->start, range->end,
+			       &old)) {
+		/* A text copy takes the place of code that was there before. */
+		if (!range->binary && sfu_text_copy_source(vma))
+			return false;
+		/* A JIT calls mprotect() on the same code all the time. */
+		if (!memcmp(&old, range, sizeof(old)))
+			return true;
+	}
+	note_new_code(process, range->start, range->end);
+	return add_to_map(process, range, GFP_ATOMIC);
+}
+
+bool sfu_process_add_vma(struct sfu_process *process, struct vm_area_struct *vma)
+{
+	/* The first code that exec maps is all the code that there is. */
+	bool is_first = !locked_map(process) && current->in_execve &&
+			!process->mm->exec_vm;
+	struct sfu_code_range range;
+	bool added;
+
+	if (process->nr_dirty || (!is_first && needs_full_rescan(process)))
+		return false;
+	if (!sfu_vma_describe(vma, &range))
+		return add_settled(process, vma, &range);
+	range.binary = sfu_binary_find(sfu_vma_inode(vma), READ_ONCE(process->account));
+	added = range.binary && is_settled(range.binary) &&
+		add_settled(process, vma, &range);
+	sfu_binary_put(range.binary);
+	return added;
 }
 
 /*
@@ -56,34 +131,31 @@ static void publish_map(struct sfu_process *process, struct sfu_code_map *map)
 static bool fetch_table(struct sfu_process *process,
 			const struct sfu_code_range *range)
 {
-	struct vm_area_struct *vma = vma_lookup(process->mm, range->start);
-	struct sfu_binary_key key = {};
+	struct vm_area_struct *vma;
+	struct sfu_binary_key key;
 
+	if (!sfu_fetch_is_needed(range->binary, READ_ONCE(process->account)))
+		return true;
+	vma = vma_lookup(process->mm, range->start);
 	if (vma && !sfu_vma_has_binary(vma))
 		vma = sfu_text_copy_source(vma);
 	if (!vma)
 		return true;
-	if (vma->vm_file)
-		sfu_binary_key_of(file_inode(vma->vm_file), &key);
+	sfu_binary_key_of(sfu_vma_inode(vma), &key);
 	if (memcmp(&key, &range->binary->key, sizeof(key)))
 		return false;
-	sfu_fetch_start(range->binary, vma->vm_file);
+	sfu_fetch_start(range->binary, vma->vm_file, READ_ONCE(process->account));
 	return true;
 }
 
 static void add_text_copy(struct sfu_process *process,
 			  const struct sfu_code_range *range)
 {
-	struct sfu_code_map *map;
-
-	mmap_assert_locked(process->mm);
 	mutex_lock(&process->lock);
-	map = sfu_code_map_with(locked_map(process), range);
-	if (!IS_ERR(map)) {
-		publish_map(process, map);
+	if (add_to_map(process, range, GFP_KERNEL)) {
 		WRITE_ONCE(range->binary->wanted, true);
-		if (sfu_fetch_is_needed(range->binary, SFU_NO_USER))
-			fetch_table(process, range);
+		fetch_table(process, range);
+		widen(&process->awaited, range->start, range->end);
 	}
 	mutex_unlock(&process->lock);
 }
@@ -92,71 +164,157 @@ static void add_text_copy(struct sfu_process *process,
 static bool fetch_tables(struct sfu_process *process,
 			 const struct sfu_range *within, bool is_new)
 {
-	const struct sfu_code_map *map = locked_map(process);
-	const struct sfu_code_range *range =
-		sfu_code_map_search(map, within->start);
+	struct sfu_code_range range;
 	bool unchanged = true;
 
-	for (; range < map->ranges + map->count && range->start < within->end;
-	     range++) {
-		struct sfu_binary *binary = range->binary;
-
-		if (!binary) {
+	sfu_for_each_code_range(range, locked_map(process), within) {
+		if (!range.binary) {
 			if (is_new)
-				sfu_text_copy_check(process, range,
+				sfu_text_copy_check(process, &range,
 						    add_text_copy);
 			continue;
 		}
-		if (is_new && !sfu_binary_has_table(binary))
-			WRITE_ONCE(binary->wanted, true);
-		if (sfu_fetch_is_needed(binary, SFU_NO_USER))
-			unchanged &= fetch_table(process, range);
+		if (is_new && !sfu_binary_has_table(range.binary))
+			WRITE_ONCE(range.binary->wanted, true);
+		unchanged &= fetch_table(process, &range);
+		if (sfu_binary_is_fetching(range.binary))
+			widen(&process->awaited, range.start, range.end);
+		cond_resched();
 	}
 	return unchanged;
 }
 
-/* Reads the VMAs in the dirty ranges, or with @full all of them. */
-static void rescan(struct sfu_process *process, bool full)
+/* Holds the binary, if any. A file that is over the quota counts as anonymous. */
+static bool read_vma(struct sfu_process *process, struct vm_area_struct *vma,
+		     struct sfu_code_range *range)
 {
-	struct sfu_range ranges[SFU_MAX_DIRTY] = { all_addresses };
-	struct sfu_code_map *map = locked_map(process);
-	int i, count = 1;
+	struct sfu_binary *binary;
+
+	if (!sfu_vma_describe(vma, range))
+		return true;
+	binary = sfu_binary_get(sfu_vma_inode(vma), READ_ONCE(process->account));
+	if (IS_ERR(binary))
+		range->bias = SFU_BIAS_ANONYMOUS;
+	else
+		range->binary = binary;
+	return binary != ERR_PTR(-ENOMEM);
+}
+
+/* Adds the code in @within to @fresh, or if that is NULL to the process's map. */
+static bool read_vmas(struct sfu_process *process, struct sfu_code_map *fresh,
+		      const struct sfu_range *within)
+{
+	VMA_ITERATOR(vmas, process->mm, within->start);
+	struct sfu_code_range range;
+	struct vm_area_struct *vma;
+	bool added = true;
+
+	for_each_vma_range(vmas, vma, within->end) {
+		if (!(vma->vm_flags & VM_EXEC))
+			continue;
+		if (!read_vma(process, vma, &range))
+			return false;
+		range.start = max(range.start, within->start);
+		range.end = min(range.end, within->end);
+		if (fresh)
+			sfu_code_map_append(fresh, &range);
+		else
+			added = add_to_map(process, &range, GFP_KERNEL);
+		sfu_binary_put(range.binary);
+		if (!added)
+			return false;
+		cond_resched();
+	}
+	return true;
+}
+
+static size_t count_code_vmas(struct mm_struct *mm)
+{
+	VMA_ITERATOR(vmas, mm, 0);
+	struct vm_area_struct *vma;
+	size_t count = 0;
+
+	for_each_vma(vmas, vma) {
+		count += !!(vma->vm_flags & VM_EXEC);
+		if (count > sfu_max_mappings())
+			break;
+		cond_resched();
+	}
+	return count;
+}
+
+static bool rescan_all(struct sfu_process *process)
+{
+	struct sfu_code_map *map;
+	size_t count;
 
 	if (process->too_big_at &&
 	    time_before(jiffies, process->too_big_at + TOO_BIG_PAUSE))
-		return;
-	/* Only a full rescan removes unmapped code, which would pile up in a JIT. */
-	full |= !map || process->too_big_at ||
-		map->count > 2 * process->scanned_count + 64;
-	if (!full) {
-		memcpy(ranges, process->dirty, sizeof(ranges));
-		count = merge_ranges(ranges, process->nr_dirty);
-		if (!count)
-			return;
+		return false;
+	count = count_code_vmas(process->mm);
+	process->too_big_at = count > sfu_max_mappings() ? jiffies | 1 : 0;
+	if (process->too_big_at) {
+		sfu_count(mappings_over_limit);
+		pr_info_ratelimited(
+			"a process has over %u executable mappings\n",
+			sfu_max_mappings());
+		return false;
 	}
-	map = sfu_code_map_rescan(full ? NULL : map, process->mm, ranges, count);
-	process->too_big_at = map == ERR_PTR(-E2BIG) ? jiffies | 1 : 0;
-	if (IS_ERR(map))
-		return;
-	if (full) {
-		process->scanned_count = map->count;
-		WRITE_ONCE(process->scanned_at, jiffies);
+	map = sfu_code_map_create(count, GFP_KERNEL);
+	if (!map || !read_vmas(process, map, &sfu_all_addresses)) {
+		sfu_code_map_put(map);
+		return false;
 	}
-	publish_map(process, map);
-	/* A walk that sees nothing dirty must see the new map. */
-	smp_store_release(&process->nr_dirty, 0);
-	for (i = 0; i < count; i++)
-		fetch_tables(process, &ranges[i], true);
+	process->scanned_count = map->count;
+	WRITE_ONCE(process->scanned_at, jiffies);
+	return publish_map(process, map);
 }
 
-void sfu_process_update(struct sfu_process *process, bool all_tables)
+/* Reads the VMAs in the dirty ranges, or with @full all of them. */
+static void rescan(struct sfu_process *process, bool full, bool fetch)
 {
-	mmap_assert_locked(process->mm);
+	unsigned int i, count = process->nr_dirty;
+
+	full |= needs_full_rescan(process);
+	if (full && !rescan_all(process))
+		return;
+	for (i = 0; !full && i < count; i++)
+		if (!read_vmas(process, NULL, &process->dirty[i]))
+			return;
+	/* A walk that sees nothing dirty must see the new map. */
+	smp_store_release(&process->nr_dirty, 0);
+	if (fetch && full)
+		fetch_tables(process, &sfu_all_addresses, true);
+	for (i = 0; fetch && !full && i < count; i++)
+		fetch_tables(process, &process->dirty[i], true);
+}
+
+void sfu_process_update(struct sfu_process *process,
+			const struct sfu_range *grown,
+			enum sfu_fetch_scope scope)
+{
 	mutex_lock(&process->lock);
+	if (grown)
+		sfu_process_mark_dirty(process, grown->start, grown->end);
 	rescan(process,
-	       test_and_clear_bit(SFU_PROCESS_FULL_RESCAN, &process->flags));
-	if (all_tables && locked_map(process) &&
-	    !fetch_tables(process, &all_addresses, false))
-		rescan(process, true);
+	       test_and_clear_bit(SFU_PROCESS_FULL_RESCAN, &process->flags),
+	       scope != SFU_FETCH_NONE);
+	if (scope == SFU_FETCH_ALL &&
+	    !fetch_tables(process, &sfu_all_addresses, false))
+		rescan(process, true, true);
 	mutex_unlock(&process->lock);
+}
+
+void sfu_process_hurry(struct sfu_process *process,
+		       const struct sfu_range *within)
+{
+	const struct sfu_code_map *map;
+	struct sfu_code_range range;
+
+	rcu_read_lock();
+	map = rcu_dereference(process->map);
+	sfu_for_each_code_range(range, map, within)
+		if (range.binary && sfu_binary_is_fetching(range.binary))
+			sfu_fetch_hurry(range.binary);
+	rcu_read_unlock();
 }

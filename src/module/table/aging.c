@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/percpu.h>
 #include <linux/sched.h>
 
 #include "table/aging.h"
@@ -7,11 +8,37 @@
 /* An unused binary is kept, since short-lived programs tend to run again. */
 #define MAX_UNUSED_AGE (120 * HZ)
 #define MANY_BINARIES 16384
+#define MANY_CUTS 1000
 
-static void free_binary(struct sfu_binary *binary)
+/* Returns false if @binary is left, and a later call may free it. */
+static bool try_to_free(struct sfu_binary *binary, bool even_pinned)
 {
-	sfu_resident_drop(binary);
-	sfu_binary_destroy(binary);
+	bool done = true;
+
+	spin_lock(&sfu_binaries_lock);
+	if (even_pinned || !sfu_resident_is_last_pin(binary)) {
+		done = !atomic_cmpxchg(&binary->users, 0, -1);
+		if (done) {
+			sfu_resident_drop(binary);
+			sfu_binary_destroy(binary);
+		}
+	}
+	spin_unlock(&sfu_binaries_lock);
+	return done;
+}
+
+static void note_use(struct sfu_binary *binary)
+{
+	if (READ_ONCE(binary->used)) {
+		binary->used_at = jiffies;
+		spin_lock(&sfu_binaries_lock);
+		sfu_resident_touch(binary);
+		spin_unlock(&sfu_binaries_lock);
+	}
+	if (!binary->many_cuts && atomic_long_read(&binary->cuts) > MANY_CUTS)
+		/* Release, so that a walk finds the counters zeroed. */
+		smp_store_release(&binary->many_cuts,
+				  alloc_percpu(unsigned long));
 }
 
 bool sfu_binaries_age(bool idle)
@@ -20,36 +47,30 @@ bool sfu_binaries_age(bool idle)
 	unsigned long serial = 0;
 	bool some_left = false;
 
-	mutex_lock(&sfu_binaries_lock);
 	while ((binary = sfu_binary_after(serial))) {
+		bool is_old;
+
 		serial = binary->serial;
-		if (READ_ONCE(binary->used)) {
-			WRITE_ONCE(binary->used, false);
-			binary->used_at = jiffies;
-		}
-		if (sfu_state_is_pinned(binary->state))
-			continue;
-		if (!atomic_read_acquire(&binary->users) &&
-		    (idle || sfu_binaries_count() > MANY_BINARIES ||
-		     time_after(jiffies, binary->used_at + MAX_UNUSED_AGE)))
-			free_binary(binary);
-		else
+		note_use(binary);
+		is_old = sfu_binaries_count() > MANY_BINARIES ||
+			 time_after(jiffies, binary->used_at + MAX_UNUSED_AGE);
+		if (atomic_read(&binary->users) || !(idle || is_old) ||
+		    !try_to_free(binary, false))
 			some_left = true;
 		cond_resched();
 	}
 	sfu_resident_enforce_budget();
-	mutex_unlock(&sfu_binaries_lock);
 	return some_left;
 }
 
 void sfu_binaries_exit(void)
 {
 	struct sfu_binary *binary;
+	unsigned long serial = 0;
 
-	mutex_lock(&sfu_binaries_lock);
-	while ((binary = sfu_binary_after(0))) {
-		WARN_ON(atomic_read(&binary->users));
-		free_binary(binary);
+	while ((binary = sfu_binary_after(serial))) {
+		serial = binary->serial;
+		WARN_ON(!try_to_free(binary, true));
+		cond_resched();
 	}
-	mutex_unlock(&sfu_binaries_lock);
 }

@@ -8,11 +8,12 @@
 #define _SFU_TABLE_BINARY_H
 
 #include <linux/fs.h>
-#include <linux/mutex.h>
+#include <linux/llist.h>
 #include <linux/rcupdate.h>
 
 #include <uapi/sframe_unwind.h>
 
+#include "base/account.h"
 #include "table/state.h"
 
 /* Identifies a version of a file. @inode is compared, never dereferenced. */
@@ -34,47 +35,62 @@ struct sfu_mapped_sframe {
 	struct sfu_segment code[];
 };
 
+enum sfu_binary_bit {
+	SFU_BINARY_URGENT, /* a walk or a task is waiting for the fetch */
+	SFU_BINARY_HURRIED, /* it is on the list of those that have become so */
+	SFU_BINARY_SHARED, /* more than one account has mapped it */
+};
+
 struct sfu_binary {
 	/* Written under sfu_binaries_lock, and read by walks without it. */
 	const struct sfu_table __rcu *table;
 	const struct sfu_mapped_sframe __rcu *mapped_sframe; /* set once */
 	enum sfu_binary_state state; /* changed only by sfu_binary_event() */
-	uid_t retry_user; /* who may not fetch yet; SFU_NO_USER means everyone */
-	unsigned long retry_at; /* jiffies: when they may */
 	u64 table_bytes; /* of the last table, resident or not; 0 if unknown */
+	u64 retry_account; /* who may not fetch yet; SFU_NO_ACCOUNT means all */
+	unsigned long retry_at; /* jiffies: when they may */
 
 	/* Set by walks, which test first so as not to dirty the cache line. */
-	bool used; /* the table was looked up since the last tick */
+	bool used; /* since the last tick, by a lookup or a new mapping */
 	bool wanted; /* an evicted table is worth fetching again */
+	unsigned long bits;
+	unsigned long __percpu *many_cuts; /* see sfu_binary_count_cut() */
 
 	/* Constant. */
 	struct sfu_binary_key key;
 	u64 serial;
-	uid_t owner; /* the user whose share of the budget its table takes */
-	uid_t first_opener; /* the user whose quota of binaries it counts against */
+	struct sfu_account *account; /* the first to map it, which it counts against */
 	u32 flags; /* SFU_FILE_* */
-
-	/* Held by code maps and fetches. Raised from 0 only under the lock. */
-	atomic_t users;
+	bool findable; /* false if its key may come to stand for other contents */
 
 	/* Guarded by sfu_binaries_lock. */
 	struct hlist_node by_key;
-	struct list_head resident;
-	unsigned long used_at; /* jiffies */
+	struct sfu_resident *resident; /* has @table */
+	struct list_head by_resident;
+	struct sfu_daemon_request *request; /* while sframed has it */
+	u32 last_table; /* tells whether a new table is the last one again */
 	u8 source; /* enum sfu_table_source */
+	u8 failures; /* of fetches, since the last that succeeded */
 	bool own_sframe_refused; /* so that this is logged only once */
-	char *name;
+	u64 shown_inode; /* the number that /proc shows */
+	char *name; /* set once */
 	char reason[SFU_REASON_SIZE];
 
-	/* Walks that are cut write this, so it is far from what walks read. */
-	atomic_long_t cut_stacks;
+	/* These are written often, so they are far from what walks read. */
+	atomic_t users; /* code maps and fetches; -1 once it is being freed */
+	atomic_long_t cuts;
+	unsigned long used_at; /* jiffies; for the tick alone */
+	struct llist_node hurried;
+	struct wait_queue_head fetched;
+	struct rcu_head rcu;
 };
 
 /*
  * Guards the set of binaries, their states, the resident tables, the fetches and
- * sframed's requests. Taken inside the mmap lock and a process's lock.
+ * sframed's requests. It is a spinlock, so that a task that maps a new file never
+ * waits for one that is being throttled. Mapping a known file does not take it.
  */
-extern struct mutex sfu_binaries_lock;
+extern spinlock_t sfu_binaries_lock;
 
 /* Any context. */
 void sfu_binary_key_of(const struct inode *inode, struct sfu_binary_key *key);
@@ -88,12 +104,19 @@ static inline void sfu_binary_hold(struct sfu_binary *binary)
 /* A binary without users is freed later, by sfu_binaries_age(). */
 static inline void sfu_binary_put(struct sfu_binary *binary)
 {
-	atomic_dec_return_release(&binary->users);
+	if (binary)
+		atomic_dec_return_release(&binary->users);
 }
 
+/* The tick gives a counter on each CPU to a binary in which many walks are cut. */
 static inline void sfu_binary_count_cut(struct sfu_binary *binary)
 {
-	atomic_long_inc(&binary->cut_stacks);
+	unsigned long __percpu *many_cuts = READ_ONCE(binary->many_cuts);
+
+	if (many_cuts)
+		this_cpu_inc(*many_cuts);
+	else
+		atomic_long_inc(&binary->cuts);
 }
 
 static inline bool sfu_binary_has_table(const struct sfu_binary *binary)
@@ -106,21 +129,30 @@ static inline bool sfu_binary_is_fetching(const struct sfu_binary *binary)
 	return sfu_state_is_fetching(READ_ONCE(binary->state));
 }
 
+/* Any context but NMI. Holds the binary of @inode, which is NULL for the vDSO. */
+struct sfu_binary *sfu_binary_find(const struct inode *inode, u64 account);
+
 /* With sfu_binaries_lock held. */
 void sfu_binary_event(struct sfu_binary *binary, enum sfu_binary_event event);
 /* Records, counts and logs why a table for @binary was not accepted. */
 void sfu_binary_refuse(struct sfu_binary *binary, const char *reason);
-/* Returns the next binary in order of creation; the first follows serial 0. */
-struct sfu_binary *sfu_binary_after(unsigned long serial);
-/* @binary must have neither users nor a resident table. */
+/* @binary must have no table, and -1 users. */
 void sfu_binary_destroy(struct sfu_binary *binary);
 
 /*
- * These may sleep, and take the lock. @mapped is NULL for the vDSO. The first
- * finds or creates the binary. It fails with -ENOMEM, or with -EDQUOT if the
- * file's opener has too many.
+ * With that lock held, under RCU, or in the tick, which alone frees binaries.
+ * Returns the next in order of creation; the first follows serial 0.
  */
-struct sfu_binary *sfu_binary_get(struct file *mapped, struct inode *inode);
+struct sfu_binary *sfu_binary_after(unsigned long serial);
+
+/*
+ * These may sleep. The first finds or creates the binary. It fails with -ENOMEM,
+ * or with -EDQUOT if @account has too many. @mapped is NULL for the vDSO.
+ */
+struct sfu_binary *sfu_binary_get(struct inode *inode, u64 account);
 void sfu_binary_set_name(struct sfu_binary *binary, struct file *mapped);
+
+/* Any context. An unprivileged user decides what such a filesystem reports. */
+bool sfu_is_user_controlled(const struct super_block *sb);
 
 #endif /* _SFU_TABLE_BINARY_H */

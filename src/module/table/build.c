@@ -3,6 +3,7 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/string.h>
+#include <linux/uaccess.h>
 
 #include "base/params.h"
 #include "table/build.h"
@@ -13,8 +14,11 @@
 
 struct allocation {
 	struct rcu_head rcu;
+	u64 size;
 	u8 bytes[];
 };
+
+static atomic64_t building_bytes;
 
 u64 sfu_build_limit(void)
 {
@@ -27,17 +31,38 @@ static struct allocation *allocation_of(const void *memory)
 	return (void *)memory - offsetof(struct allocation, bytes);
 }
 
-static void *allocate(size_t size)
+/* It never waits for other builds, since a user can stall a read for ever. */
+static void *allocate_within(size_t size, u64 limit)
 {
-	struct allocation *allocation =
-		kvzalloc(sizeof(*allocation) + size,
-			 GFP_KERNEL | __GFP_NOWARN | __GFP_RETRY_MAYFAIL);
+	struct allocation *allocation = NULL;
 
-	return allocation ? allocation->bytes : NULL;
+	if (atomic64_add_return(size, &building_bytes) <= limit)
+		allocation = kvzalloc(sizeof(*allocation) + size,
+				      GFP_KERNEL | __GFP_NOWARN |
+					      __GFP_RETRY_MAYFAIL);
+	if (!allocation) {
+		atomic64_sub(size, &building_bytes);
+		return NULL;
+	}
+	allocation->size = size;
+	return allocation->bytes;
 }
 
-static void release(void *memory)
+static void *allocate_for_root(size_t size)
 {
+	return allocate_within(size, sfu_build_limit());
+}
+
+void *sfu_build_allocate(size_t size)
+{
+	return allocate_within(size, sfu_build_limit() / 2);
+}
+
+void sfu_build_release(void *memory)
+{
+	if (!memory)
+		return;
+	atomic64_sub(allocation_of(memory)->size, &building_bytes);
 	kvfree(allocation_of(memory));
 }
 
@@ -46,26 +71,43 @@ static void reschedule(void)
 	cond_resched();
 }
 
-enum sfu_error sfu_build_table(const void *bytes, u64 size, u64 address,
-			       const struct sfu_segment *code, u32 nr_code,
-			       struct sfu_table **table)
+static enum sfu_error build(const struct sfu_source *source, u64 address,
+			    const struct sfu_segment *code, u32 nr_code,
+			    bool for_root, struct sfu_table **table)
 {
-	const struct sfu_allocator allocator = { allocate, release, reschedule,
-						 sfu_build_limit() };
-	const struct sfu_source source = { .data = bytes, .size = size };
+	const struct sfu_allocator allocator = {
+		.allocate = for_root ? allocate_for_root : sfu_build_allocate,
+		.release = sfu_build_release,
+		.pause = reschedule,
+		.limit = sfu_build_limit() / (for_root ? 1 : 2),
+	};
 	struct sfu_sframe sframe;
-	enum sfu_error error = sfu_sframe_open(&sframe, &source, address);
+	enum sfu_error error = sfu_sframe_open(&sframe, source, address);
 
 	if (error)
 		return error;
 	if (sframe.arch != SFU_HOST_ARCH)
 		return SFU_ERR_FOREIGN;
-	return sfu_table_build(&sframe, code, nr_code, &allocator, table);
+	error = sfu_table_build(&sframe, code, nr_code, &allocator, table);
+	/* From here on the table counts against the budget instead. */
+	if (!error)
+		atomic64_sub(allocation_of(*table)->size, &building_bytes);
+	return error;
+}
+
+enum sfu_error sfu_build_table(const void *bytes, u64 size, u64 address,
+			       const struct sfu_segment *code, u32 nr_code,
+			       struct sfu_table **table)
+{
+	const struct sfu_source source = { .data = bytes, .size = size };
+
+	return build(&source, address, code, nr_code, false, table);
 }
 
 int sfu_build_table_from_user(const struct sfu_table_data *data,
 			      struct sfu_table **table, char *reason)
 {
+	struct sfu_source source;
 	struct sfu_segment *code;
 	enum sfu_error error;
 	void *bytes;
@@ -84,15 +126,19 @@ int sfu_build_table_from_user(const struct sfu_table_data *data,
 			   data->nr_segments * sizeof(*code));
 	if (IS_ERR(code))
 		return PTR_ERR(code);
-	bytes = vmemdup_user(u64_to_user_ptr(data->sframe), data->sframe_size);
-	if (IS_ERR(bytes)) {
-		kfree(code);
-		return PTR_ERR(bytes);
-	}
-	error = sfu_build_table(bytes, data->sframe_size, 0, code,
-				data->nr_segments, table);
-	kvfree(bytes);
+	bytes = allocate_for_root(data->sframe_size);
+	source = (struct sfu_source){ .data = bytes, .size = data->sframe_size };
+	if (!bytes)
+		error = SFU_ERR_NO_MEMORY;
+	else if (copy_from_user(bytes, u64_to_user_ptr(data->sframe),
+				source.size))
+		error = SFU_ERR_UNREADABLE;
+	else
+		error = build(&source, 0, code, data->nr_segments, true, table);
+	sfu_build_release(bytes);
 	kfree(code);
+	if (error == SFU_ERR_UNREADABLE)
+		return -EFAULT;
 	if (!error)
 		return 0;
 out:
@@ -100,15 +146,10 @@ out:
 	return error == SFU_ERR_NO_MEMORY ? -ENOMEM : -EBADMSG;
 }
 
-void sfu_table_free(struct sfu_table *table)
+void sfu_table_free(const struct sfu_table *table)
 {
-	if (table)
-		release(table);
-}
+	struct allocation *allocation = table ? allocation_of(table) : NULL;
 
-void sfu_table_free_rcu(const struct sfu_table *table)
-{
-	struct allocation *allocation = allocation_of(table);
-
-	kvfree_rcu(allocation, rcu);
+	if (allocation)
+		kvfree_rcu(allocation, rcu);
 }

@@ -6,10 +6,16 @@
 #include <sfu/table.h>
 #include <uapi/sframe_unwind.h>
 
-/* Any context. The largest temporary allocation that building may make. */
+/*
+ * Any context. The memory that all the tables being built may take together.
+ * Files' own sections, which any user can supply, get only half of it.
+ */
 u64 sfu_build_limit(void);
 
-/* These may sleep. @address is where the section lies in its ELF file. */
+/* The rest may sleep. These are for the copy of a file's own section. */
+void *sfu_build_allocate(size_t size);
+void sfu_build_release(void *memory);
+/* @address is where that section lies in its ELF file. */
 enum sfu_error sfu_build_table(const void *bytes, u64 size, u64 address,
 			       const struct sfu_segment *code, u32 nr_code,
 			       struct sfu_table **table);
@@ -19,9 +25,8 @@ enum sfu_error sfu_build_table(const void *bytes, u64 size, u64 address,
  */
 int sfu_build_table_from_user(const struct sfu_table_data *data,
 			      struct sfu_table **table, char *reason);
-/* For a table that no walk has seen, or NULL. */
-void sfu_table_free(struct sfu_table *table);
-/* For a table that walks may still be reading. */
-void sfu_table_free_rcu(const struct sfu_table *table);
+
+/* Atomic. Frees @table, unless it is NULL, once no walk can be reading it. */
+void sfu_table_free(const struct sfu_table *table);
 
 #endif /* _SFU_TABLE_BUILD_H */

@@ -1,28 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/cred.h>
 #include <linux/file.h>
+#include <linux/hashtable.h>
+#include <linux/irq_work.h>
 #include <linux/sched.h>
 #include <linux/string.h>
 
 #include "base/counters.h"
+#include "base/params.h"
 #include "base/progress.h"
-#include "base/quota.h"
 #include "table/daemon.h"
+
+/* Whoever raises map_wait_ms has a slow machine, so this is raised with it. */
+#define MIN_STALL_MS 500u
+#define STALL_SHARE 6
 
 /* A request keeps a mount busy, so it expires when sframed is silent or slow. */
 #define MAX_SILENCE (20 * HZ)
 #define MAX_AGE (300 * HZ)
-#define MAX_TAKEN_PER_USER 4
 
 static DECLARE_WAIT_QUEUE_HEAD(daemon_wait);
-/* By user, since anyone can stall a conversion and so cause a time-out. */
-static DECLARE_BITMAP(overdue, SFU_NR_QUOTAS);
+static unsigned long readable_since; /* jiffies; 0 if sframed has seen all */
+static atomic_t nr_answering;
+static LLIST_HEAD(hurried); /* holds each binary */
 
 /* Guarded by sfu_binaries_lock. The first three are also read without it. */
 static struct file *daemon_device;
 static pid_t daemon_tgid;
-static LIST_HEAD(requests);
-static unsigned int user_taken[SFU_NR_QUOTAS];
-static unsigned long daemon_seen_at; /* jiffies */
+static unsigned int nr_urgent;
+static DEFINE_HASHTABLE(requests, 10);
+static LIST_HEAD(untaken); /* the urgent ones first */
 static bool some_expired;
 
 bool sfu_daemon_is_attached(void)
@@ -35,30 +42,86 @@ bool sfu_daemon_is_current(void)
 	return current->tgid == READ_ONCE(daemon_tgid);
 }
 
-bool sfu_daemon_is_overdue(void)
+bool sfu_daemon_has_urgent(void)
 {
-	return test_bit(sfu_quota_index(sfu_current_user()), overdue);
+	return READ_ONCE(nr_urgent);
 }
 
-void sfu_daemon_mark_overdue(void)
+static bool is_silent_for(unsigned long time)
 {
-	/* With no request queued, the cause was a slow file and not sframed. */
-	if (!list_empty(&requests))
-		set_bit(sfu_quota_index(sfu_current_user()), overdue);
-	sfu_progress_wake();
+	unsigned long since = READ_ONCE(readable_since);
+
+	return since && time_after(jiffies, since + time) &&
+	       !atomic_read(&nr_answering) && sfu_daemon_is_attached();
 }
 
-static void clear_overdue(void)
+static unsigned long stall_time(void)
 {
-	unsigned int quota;
-
-	for_each_set_bit(quota, overdue, SFU_NR_QUOTAS)
-		clear_bit(quota, overdue);
+	return msecs_to_jiffies(max(
+		MIN_STALL_MS, READ_ONCE(sfu_params.map_wait_ms) / STALL_SHARE));
 }
 
-static unsigned int quota_of(const struct sfu_daemon_request *request)
+bool sfu_daemon_is_stalled(void)
 {
-	return sfu_quota_index(request->binary->owner);
+	return is_silent_for(stall_time());
+}
+
+void sfu_daemon_wake(void)
+{
+	if (!cmpxchg(&readable_since, 0, jiffies | 1))
+		wake_up_interruptible(&daemon_wait);
+}
+
+void sfu_daemon_begin_answer(void)
+{
+	atomic_inc(&nr_answering);
+}
+
+void sfu_daemon_end_answer(void)
+{
+	if (READ_ONCE(readable_since))
+		WRITE_ONCE(readable_since, jiffies | 1);
+	atomic_dec_return_release(&nr_answering);
+}
+
+static void wake_from_irq_work(struct irq_work *work)
+{
+	sfu_daemon_wake();
+}
+
+static DEFINE_IRQ_WORK(wake_irq_work, wake_from_irq_work);
+
+void sfu_daemon_hurry(struct sfu_binary *binary)
+{
+	if (test_and_set_bit(SFU_BINARY_HURRIED, &binary->bits))
+		return;
+	sfu_binary_hold(binary);
+	llist_add(&binary->hurried, &hurried);
+	irq_work_queue(&wake_irq_work);
+}
+
+static void make_urgent(struct sfu_daemon_request *request)
+{
+	if (request->urgent)
+		return;
+	request->urgent = true;
+	WRITE_ONCE(nr_urgent, nr_urgent + 1);
+	if (!request->taken || request->may_repeat)
+		list_move(&request->untaken, &untaken);
+}
+
+static void move_hurried_up(void)
+{
+	struct sfu_binary *binary, *next;
+
+	lockdep_assert_held(&sfu_binaries_lock);
+	llist_for_each_entry_safe(binary, next, llist_del_all(&hurried),
+				  hurried) {
+		clear_bit_unlock(SFU_BINARY_HURRIED, &binary->bits);
+		if (binary->request)
+			make_urgent(binary->request);
+		sfu_binary_put(binary);
+	}
 }
 
 bool sfu_daemon_queue(struct sfu_daemon_request *request)
@@ -67,176 +130,181 @@ bool sfu_daemon_queue(struct sfu_daemon_request *request)
 	if (!daemon_device)
 		return false;
 	request->queued_at = jiffies;
-	list_add_tail(&request->node, &requests);
-	wake_up_interruptible(&daemon_wait);
+	request->binary->request = request;
+	hash_add(requests, &request->by_id, request->id);
+	list_add_tail(&request->untaken, &untaken);
+	if (test_bit(SFU_BINARY_URGENT, &request->binary->bits))
+		make_urgent(request);
+	sfu_daemon_wake();
 	return true;
 }
 
-static void unlink_request(struct sfu_daemon_request *request)
+void sfu_daemon_dequeue(struct sfu_daemon_request *request)
 {
-	if (request->taken)
-		user_taken[quota_of(request)]--;
-	list_del(&request->node);
-	/* The user may now be below MAX_TAKEN_PER_USER. */
-	wake_up_interruptible(&daemon_wait);
+	lockdep_assert_held(&sfu_binaries_lock);
+	request->binary->request = NULL;
+	hash_del(&request->by_id);
+	list_del(&request->untaken);
+	WRITE_ONCE(nr_urgent, nr_urgent - request->urgent);
 }
 
-static void drop_request(struct sfu_daemon_request *request)
+static bool has_expired(const struct sfu_daemon_request *request)
 {
-	unlink_request(request);
-	request->unanswered(request);
+	return time_after(jiffies, request->queued_at + MAX_AGE) ||
+	       (time_after(jiffies, request->queued_at + MAX_SILENCE) &&
+		is_silent_for(MAX_SILENCE + stall_time()));
+}
+
+static bool should_drop(const struct sfu_daemon_request *request)
+{
+	/* If no process maps the file, release its mount. */
+	if (!has_expired(request))
+		return atomic_read(&request->binary->users) == 1;
+	sfu_count(requests_expired);
+	some_expired = true;
+	return true;
+}
+
+void sfu_daemon_expire(bool all)
+{
+	struct sfu_daemon_request *request, *next;
+	struct hlist_node *after;
+	bool some_left = false;
+	LIST_HEAD(dropped);
+	int i;
+
+	spin_lock(&sfu_binaries_lock);
+	move_hurried_up();
+	for (i = 0; i < HASH_SIZE(requests); i++) {
+		hlist_for_each_entry_safe(request, after, &requests[i], by_id) {
+			if (all || should_drop(request)) {
+				sfu_daemon_dequeue(request);
+				list_add(&request->untaken, &dropped);
+			} else {
+				some_left = true;
+			}
+		}
+		cond_resched_lock(&sfu_binaries_lock);
+	}
+	if (some_left || some_expired)
+		sfu_daemon_wake();
+	spin_unlock(&sfu_binaries_lock);
+	list_for_each_entry_safe(request, next, &dropped, untaken) {
+		request->unanswered(request);
+		cond_resched();
+	}
 }
 
 int sfu_daemon_attach(struct file *device)
 {
 	int err = -EBUSY;
 
-	mutex_lock(&sfu_binaries_lock);
+	spin_lock(&sfu_binaries_lock);
 	if (!daemon_device) {
+		WRITE_ONCE(readable_since, 0);
 		WRITE_ONCE(daemon_device, device);
 		WRITE_ONCE(daemon_tgid, current->tgid);
-		clear_overdue();
 		err = 0;
 	}
-	mutex_unlock(&sfu_binaries_lock);
+	spin_unlock(&sfu_binaries_lock);
 	return err;
 }
 
 void sfu_daemon_detach(struct file *device)
 {
-	struct sfu_daemon_request *request, *next;
+	bool was_daemon;
 
-	mutex_lock(&sfu_binaries_lock);
-	if (daemon_device == device) {
+	spin_lock(&sfu_binaries_lock);
+	was_daemon = daemon_device == device;
+	if (was_daemon) {
 		WRITE_ONCE(daemon_device, NULL);
 		WRITE_ONCE(daemon_tgid, 0);
-		list_for_each_entry_safe(request, next, &requests, node)
-			drop_request(request);
-		clear_overdue();
-		sfu_progress_wake();
 	}
-	mutex_unlock(&sfu_binaries_lock);
+	spin_unlock(&sfu_binaries_lock);
+	if (was_daemon)
+		sfu_daemon_expire(true);
 }
 
-static bool has_expired(const struct sfu_daemon_request *request)
+void sfu_daemon_exit(void)
 {
-	return time_after(jiffies, request->queued_at + MAX_AGE) ||
-	       (!request->taken &&
-		time_after(jiffies, request->queued_at + MAX_SILENCE) &&
-		time_after(jiffies, daemon_seen_at + MAX_SILENCE));
-}
-
-void sfu_daemon_expire(bool all)
-{
-	struct sfu_daemon_request *request, *next;
-
-	mutex_lock(&sfu_binaries_lock);
-	list_for_each_entry_safe(request, next, &requests, node) {
-		if (has_expired(request)) {
-			sfu_count(requests_expired);
-			some_expired = true;
-			drop_request(request);
-		} else if (all || atomic_read(&request->binary->users) == 1) {
-			/* No process maps the file, so release its mount. */
-			drop_request(request);
-		}
-	}
-	mutex_unlock(&sfu_binaries_lock);
-}
-
-/* Users take turns. Of one user's files, the small and quick ones go first. */
-static bool goes_before(const struct sfu_daemon_request *a,
-			const struct sfu_daemon_request *b)
-{
-	unsigned int a_taken = user_taken[quota_of(a)];
-	unsigned int b_taken = user_taken[quota_of(b)];
-
-	if (a_taken != b_taken)
-		return a_taken < b_taken;
-	return a->binary->owner == b->binary->owner &&
-	       a->binary->key.size < b->binary->key.size;
-}
-
-static struct sfu_daemon_request *next_request(void)
-{
-	struct sfu_daemon_request *request, *best = NULL;
-
-	list_for_each_entry(request, &requests, node) {
-		unsigned int quota = quota_of(request);
-
-		if (!request->taken && (!best || goes_before(request, best)) &&
-		    (!quota || user_taken[quota] < MAX_TAKEN_PER_USER))
-			best = request;
-	}
-	return best;
+	irq_work_sync(&wake_irq_work);
+	sfu_daemon_expire(true);
 }
 
 __poll_t sfu_daemon_poll(struct file *device, poll_table *wait)
 {
-	bool ready;
-
 	poll_wait(device, &daemon_wait, wait);
-	mutex_lock(&sfu_binaries_lock);
-	ready = daemon_device == device && (some_expired || next_request());
-	mutex_unlock(&sfu_binaries_lock);
-	return ready ? EPOLLIN | EPOLLRDNORM : 0;
+	return READ_ONCE(daemon_device) == device && READ_ONCE(readable_since) ?
+		       EPOLLIN | EPOLLRDNORM :
+		       0;
 }
 
 static void describe_request(const struct sfu_daemon_request *request,
-			     struct sfu_request *info)
+			     struct sfu_request2 *info)
 {
 	const struct sfu_binary *binary = request->binary;
+	struct file *mapped = request->mapped;
 
-	*info = (struct sfu_request){
-		.id = request->id,
-		.flags = binary->flags,
-		.owner = binary->owner,
-		.identity = { .filesystem_magic = binary->key.magic,
-			      .device = binary->key.device,
-			      .inode = binary->key.number,
-			      .size = binary->key.size,
-			      .mtime_ns = binary->key.mtime_ns,
-			      .ctime_ns = binary->key.ctime_ns,
-			      .generation = binary->key.generation,
-			      .head_hash = request->head_hash },
+	*info = (struct sfu_request2){ .account = request->account->id };
+	info->request.id = request->id;
+	info->request.flags = binary->flags |
+			      (request->urgent ? SFU_FILE_URGENT : 0);
+	info->request.owner = sfu_account_user(request->account);
+	info->request.identity = (struct sfu_identity){
+		.filesystem_magic = binary->key.magic,
+		.device = binary->key.device,
+		.inode = binary->key.number,
+		.size = binary->key.size,
+		.mtime_ns = binary->key.mtime_ns,
+		.ctime_ns = binary->key.ctime_ns,
+		.generation = binary->key.generation,
+		.head_hash = request->head_hash,
 	};
-	if (request->sb)
-		export_uuid(info->identity.filesystem_uuid,
-			    &request->sb->s_uuid);
-	strscpy(info->name, binary->name ?: "", sizeof(info->name));
+	strscpy(info->request.name, binary->name ?: "", SFU_NAME_SIZE);
+	if (!mapped)
+		return;
+	export_uuid(info->request.identity.filesystem_uuid,
+		    &file_inode(mapped)->i_sb->s_uuid);
+	info->fsuid = __kuid_val(mapped->f_cred->fsuid);
+	info->fsgid = __kgid_val(mapped->f_cred->fsgid);
 }
 
-int sfu_daemon_take(struct file *device, struct sfu_request *info,
-		    bool *ask_again)
+int sfu_daemon_take(struct file *device, struct sfu_request2 *info,
+		    bool may_repeat, bool *ask_again)
 {
 	struct sfu_daemon_request *request;
 
-	mutex_lock(&sfu_binaries_lock);
+	spin_lock(&sfu_binaries_lock);
 	if (daemon_device != device) {
-		mutex_unlock(&sfu_binaries_lock);
+		spin_unlock(&sfu_binaries_lock);
 		return -ENOTCONN;
 	}
-	daemon_seen_at = jiffies;
+	/* First, so that a binary that is hurried from now on wakes it again. */
+	xchg(&readable_since, 0);
+	move_hurried_up();
 	*ask_again = some_expired;
 	some_expired = false;
-	request = next_request();
+	request = list_first_entry_or_null(&untaken, typeof(*request), untaken);
 	if (request) {
+		list_del_init(&request->untaken);
 		request->taken = true;
-		user_taken[quota_of(request)]++;
+		request->may_repeat = may_repeat;
 		describe_request(request, info);
 	}
-	mutex_unlock(&sfu_binaries_lock);
+	if (!list_empty(&untaken))
+		sfu_daemon_wake();
+	spin_unlock(&sfu_binaries_lock);
 	return request ? 0 : -EAGAIN;
 }
 
-static struct sfu_daemon_request *find_taken(struct file *device, u64 id)
+struct sfu_daemon_request *sfu_daemon_find(struct file *device, u64 id)
 {
 	struct sfu_daemon_request *request;
 
 	lockdep_assert_held(&sfu_binaries_lock);
 	if (daemon_device != device)
 		return ERR_PTR(-ENOTCONN);
-	list_for_each_entry(request, &requests, node)
+	hash_for_each_possible(requests, request, by_id, id)
 		if (request->id == id && request->taken)
 			return request;
 	return ERR_PTR(-ESTALE);
@@ -244,29 +312,22 @@ static struct sfu_daemon_request *find_taken(struct file *device, u64 id)
 
 int sfu_daemon_open(struct file *device, u64 id)
 {
+	int err, fd = get_unused_fd_flags(O_CLOEXEC);
 	struct sfu_daemon_request *request;
-	int fd;
+	struct file *file = NULL;
 
-	mutex_lock(&sfu_binaries_lock);
-	request = find_taken(device, id);
-	if (IS_ERR(request))
-		fd = PTR_ERR(request);
-	else
-		fd = request->file ? get_unused_fd_flags(O_CLOEXEC) : -ENOENT;
-	if (fd >= 0)
-		fd_install(fd, get_file(request->file));
-	mutex_unlock(&sfu_binaries_lock);
-	return fd;
-}
-
-struct sfu_daemon_request *sfu_daemon_dequeue(struct file *device, u64 id)
-{
-	struct sfu_daemon_request *request = find_taken(device, id);
-
-	if (!IS_ERR(request)) {
-		daemon_seen_at = jiffies;
-		clear_overdue();
-		unlink_request(request);
+	if (fd < 0)
+		return fd;
+	spin_lock(&sfu_binaries_lock);
+	request = sfu_daemon_find(device, id);
+	err = PTR_ERR_OR_ZERO(request) ?: -ENOENT;
+	if (!IS_ERR(request) && request->file)
+		file = get_file(request->file);
+	spin_unlock(&sfu_binaries_lock);
+	if (!file) {
+		put_unused_fd(fd);
+		return err;
 	}
-	return request;
+	fd_install(fd, file);
+	return fd;
 }

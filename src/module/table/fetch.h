@@ -9,13 +9,14 @@
 #include "table/binary.h"
 
 /*
- * Any context. Would sfu_fetch_start() do anything for @user, or with SFU_NO_USER
- * for some user? Unless sfu_binaries_lock is held, the answer is only a hint.
+ * Any context. Would sfu_fetch_start() do anything for @account? Unless
+ * sfu_binaries_lock is held, the answer is only a hint.
  */
-bool sfu_fetch_is_needed(const struct sfu_binary *binary, uid_t user);
+bool sfu_fetch_is_needed(const struct sfu_binary *binary, u64 account);
 /*
- * Any context, with @binary held or under RCU. A walk has missed its table, so a
- * fetch that is in progress goes before the others. Returns whether there is one.
+ * Any context, with @binary held or under RCU. A walk has missed its table, or a
+ * task waits for it, so its fetch goes before the others. Returns whether one is
+ * in progress.
  */
 bool sfu_fetch_hurry(struct sfu_binary *binary);
 /* Any context. Why a walk ends that finds no table in @binary. */
@@ -25,13 +26,18 @@ enum sfu_end sfu_fetch_end_reason(const struct sfu_binary *binary);
 unsigned int sfu_fetches_count(void);
 u64 sfu_fetches_last_id(void);
 bool sfu_fetches_done_up_to(u64 id);
+/* When a fetch last started or ended, in jiffies. */
+unsigned long sfu_fetches_changed_at(void);
 
 /*
  * May sleep, but does not wait for the file. Takes its own references. @mapped
  * is NULL for the vDSO.
  */
-void sfu_fetch_start(struct sfu_binary *binary, struct file *mapped);
-/* May sleep. Serves SFU_IOC_ANSWER. */
-int sfu_fetch_answer(struct file *device, struct sfu_answer *answer);
+void sfu_fetch_start(struct sfu_binary *binary, struct file *mapped,
+		     u64 account);
+/* May sleep. Serves SFU_IOC_ANSWER2. */
+int sfu_fetch_answer(struct file *device, struct sfu_answer2 *answer);
+/* May sleep. Lets a new sframed try the files on which the last one failed. */
+void sfu_fetch_forget_failures(void);
 
 #endif /* _SFU_TABLE_FETCH_H */

@@ -4,6 +4,7 @@
 
 #include "base/counters.h"
 #include "table/build.h"
+#include "table/daemon.h"
 #include "table/own_sframe.h"
 #include "table/read_pool.h"
 #include "table/resident.h"
@@ -15,6 +16,7 @@ struct headers {
 	struct sfu_source file;
 	u32 head_size;
 	u8 head[HEAD_SIZE];
+	u32 head_hash;
 	struct sfu_layout layout;
 };
 
@@ -42,39 +44,30 @@ static enum sfu_error read_section(void *context, u64 offset, void *to, u32 size
 			 size);
 }
 
-/*
- * If memory is short, this leaves *@table NULL but succeeds: the section's header
- * is valid, so walks can still read the section from the process's memory.
- */
-static enum sfu_error build(struct headers *headers, u64 *size,
+/* Its user can stall the read, so one account gets only a part of the memory. */
+static enum sfu_error build(struct headers *headers, u64 size,
+			    struct sfu_account *account,
 			    struct sfu_table **table)
 {
 	const struct sfu_layout *layout = &headers->layout;
-	const struct sfu_source source = { .size = layout->sframe.size,
-					   .read = read_section,
-					   .context = headers };
-	struct sfu_sframe sframe;
-	enum sfu_error error;
+	enum sfu_error error = SFU_ERR_NO_MEMORY;
+	u64 share = sfu_build_limit() / 4;
 	void *copy = NULL;
 
-	error = sfu_sframe_open(&sframe, &source, layout->sframe.address);
-	if (error)
-		return error;
-	*size = sframe.size;
+	if (size > share)
+		return SFU_ERR_OVER_BUDGET;
 	/* Validate a copy, since the file can change while we read it. */
-	if (*size <= sfu_build_limit())
-		copy = kvmalloc(*size, GFP_KERNEL | __GFP_NOWARN |
-					       __GFP_RETRY_MAYFAIL);
-	error = copy ? read_section(headers, 0, copy, *size) :
-		       SFU_ERR_NO_MEMORY;
-	if (!error)
-		error = sfu_build_table(copy, *size, layout->sframe.address,
-					layout->code, layout->nr_code, table);
-	kvfree(copy);
-	if (error != SFU_ERR_NO_MEMORY && error != SFU_ERR_OVER_BUDGET)
-		return error;
-	sfu_count(allocations_failed);
-	return SFU_OK;
+	if (atomic64_add_return(size, &account->section_bytes) <= share)
+		copy = sfu_build_allocate(size);
+	if (copy)
+		error = read_section(headers, 0, copy, size) ?:
+				sfu_build_table(copy, size,
+						layout->sframe.address,
+						layout->code, layout->nr_code,
+						table);
+	sfu_build_release(copy);
+	atomic64_sub(size, &account->section_bytes);
+	return error;
 }
 
 static void set_mapped_sframe(struct sfu_binary *binary,
@@ -96,22 +89,69 @@ static void set_mapped_sframe(struct sfu_binary *binary,
 	rcu_assign_pointer(binary->mapped_sframe, section);
 }
 
-static void install_section(struct sfu_binary *binary, struct headers *headers)
+static bool share_table(struct sfu_binary *binary, const struct headers *headers,
+			enum sfu_table_source source)
 {
-	struct sfu_table *table = NULL;
-	u64 size;
-	enum sfu_error error = build(headers, &size, &table);
+	struct sfu_table_key key;
+	bool found;
 
-	mutex_lock(&sfu_binaries_lock);
-	if (!error) {
-		set_mapped_sframe(binary, &headers->layout, size);
-	} else if (!binary->own_sframe_refused) {
-		binary->own_sframe_refused = true;
-		sfu_binary_refuse(binary, sfu_error_text(error));
-	}
-	if (table && sfu_resident_install(binary, table, SFU_SOURCE_NATIVE))
+	sfu_table_key_of(binary, headers->head_hash, source, &key);
+	spin_lock(&sfu_binaries_lock);
+	found = sfu_resident_share(binary, &key);
+	spin_unlock(&sfu_binaries_lock);
+	return found;
+}
+
+static enum sfu_error install_table(struct sfu_binary *binary,
+				    const struct headers *headers,
+				    struct sfu_table *table)
+{
+	struct sfu_resident *resident;
+	struct sfu_table_key key;
+
+	sfu_table_key_of(binary, headers->head_hash, SFU_SOURCE_NATIVE, &key);
+	resident = sfu_resident_prepare(table, &key);
+	if (!resident)
+		return SFU_ERR_NO_MEMORY;
+	spin_lock(&sfu_binaries_lock);
+	if (sfu_resident_install(binary, resident))
 		sfu_count(tables_native);
-	mutex_unlock(&sfu_binaries_lock);
+	spin_unlock(&sfu_binaries_lock);
+	sfu_resident_enforce_budget();
+	return SFU_OK;
+}
+
+/* Returns false if memory was short, so that another try may succeed. */
+static bool use_section(struct sfu_binary *binary, struct headers *headers,
+			struct sfu_account *account)
+{
+	const struct sfu_layout *layout = &headers->layout;
+	const struct sfu_source source = { .size = layout->sframe.size,
+					   .read = read_section,
+					   .context = headers };
+	struct sfu_table *table;
+	struct sfu_sframe sframe;
+	enum sfu_error error;
+	bool no_room;
+
+	error = sfu_sframe_open(&sframe, &source, layout->sframe.address);
+	if (!error && !share_table(binary, headers, SFU_SOURCE_NATIVE))
+		error = build(headers, sframe.size, account, &table) ?:
+				install_table(binary, headers, table);
+	no_room = error == SFU_ERR_NO_MEMORY || error == SFU_ERR_OVER_BUDGET;
+	if (no_room)
+		sfu_count(allocations_failed);
+	/* Without a table, walks can still read the section from the process. */
+	if (!error || no_room) {
+		set_mapped_sframe(binary, layout, sframe.size);
+		return error != SFU_ERR_NO_MEMORY;
+	}
+	spin_lock(&sfu_binaries_lock);
+	if (!binary->own_sframe_refused)
+		sfu_binary_refuse(binary, sfu_error_text(error));
+	binary->own_sframe_refused = true;
+	spin_unlock(&sfu_binaries_lock);
+	return true;
 }
 
 /*
@@ -124,29 +164,62 @@ static bool may_be_archive(struct file *mapped)
 	       !mapping_writably_mapped(mapped->f_mapping);
 }
 
-enum sfu_error sfu_own_sframe_read(struct sfu_binary *binary,
-				   struct file *mapped, u32 *head_hash)
+static enum sfu_error open_headers(struct headers *headers, struct file *file)
+{
+	enum sfu_error error;
+
+	headers->file = sfu_file_source(file);
+	headers->head_size = min_t(u64, headers->file.size, HEAD_SIZE);
+	error = read_file(headers, 0, headers->head, headers->head_size);
+	headers->head_hash =
+		error ? 0 : jhash(headers->head, headers->head_size, 0);
+	return error;
+}
+
+u32 sfu_file_head_hash(struct file *file)
 {
 	struct headers *headers = kmalloc(sizeof(*headers), GFP_KERNEL);
-	struct sfu_source source = { .read = read_head, .context = headers };
+	u32 hash = headers && !open_headers(headers, file) ? headers->head_hash :
+							     0;
+
+	kfree(headers);
+	return hash;
+}
+
+static enum sfu_error use_headers(struct sfu_binary *binary,
+				  struct headers *headers, struct file *mapped,
+				  struct sfu_account *account)
+{
+	const struct sfu_source source = { .size = headers->file.size,
+					   .read = read_head,
+					   .context = headers };
+	enum sfu_error error;
+
+	if (share_table(binary, headers, SFU_SOURCE_LOADED))
+		return SFU_OK;
+	error = sfu_layout_read(&headers->layout, &source, SFU_HOST_ARCH);
+	if (error)
+		return error == SFU_ERR_NOT_ELF && may_be_archive(mapped) ?
+			       SFU_OK :
+			       error;
+	if (headers->layout.has_sframe && !sfu_binary_has_table(binary) &&
+	    !use_section(binary, headers, account) && !sfu_daemon_is_attached())
+		return SFU_ERR_NO_MEMORY;
+	return SFU_OK;
+}
+
+enum sfu_error sfu_own_sframe_read(struct sfu_binary *binary,
+				   struct file *mapped,
+				   struct sfu_account *account, u32 *head_hash)
+{
+	struct headers *headers = kmalloc(sizeof(*headers), GFP_KERNEL);
 	enum sfu_error error;
 
 	if (!headers)
 		return SFU_ERR_NO_MEMORY;
-	headers->file = sfu_file_source(mapped);
-	source.size = headers->file.size;
-	headers->head_size = min_t(u64, source.size, HEAD_SIZE);
-
-	error = read_file(headers, 0, headers->head, headers->head_size) ?:
-			sfu_layout_read(&headers->layout, &source,
-					SFU_HOST_ARCH);
-	if (error == SFU_ERR_NOT_ELF && may_be_archive(mapped))
-		error = SFU_OK;
-	if (!error) {
-		*head_hash = jhash(headers->head, headers->head_size, 0);
-		if (headers->layout.has_sframe && !sfu_binary_has_table(binary))
-			install_section(binary, headers);
-	}
+	error = open_headers(headers, mapped) ?:
+			use_headers(binary, headers, mapped, account);
+	*head_hash = headers->head_hash;
 	kfree(headers);
 	return error;
 }

@@ -1,144 +1,194 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/cred.h>
+#include <linux/hashtable.h>
 #include <linux/module.h>
-#include <linux/mutex.h>
+#include <linux/slab.h>
 #include <linux/uio.h>
 #include <linux/workqueue.h>
 
 #include "base/counters.h"
 #include "base/params.h"
-#include "base/quota.h"
+#include "table/binary.h"
 #include "table/read_pool.h"
 
 #define NR_READERS 64
-#define READERS_PER_OWNER 6
-#define READERS_PER_FILESYSTEM 2 /* of one owner */
+#define READERS_FOR_UNTRUSTED 48 /* the rest are for filesystems that root mounted */
+#define READERS_PER_ACCOUNT 6
+#define READERS_PER_FILESYSTEM 8
 #define MAX_WAIT (30 * HZ)
 
-/* A reader serves one owner and filesystem until they have no read waiting. */
-struct reader {
+/* The reads of one account on one filesystem. One reader serves them in order. */
+struct queue {
+	struct sfu_account *account;
+	const struct super_block *filesystem; /* only compared */
+	bool untrusted; /* an ordinary user can stall it */
+	struct list_head reads;
+	struct hlist_node by_key;
+	struct list_head node; /* in @running or @waiting */
 	struct work_struct work;
-	bool busy;
-	uid_t owner;
-	const void *filesystem;
 };
 
 static struct workqueue_struct *workqueue __ro_after_init;
 
-/* Guards the three below. Taken inside sfu_binaries_lock. */
-static DEFINE_MUTEX(pool_lock);
-static struct reader readers[NR_READERS];
+static DEFINE_SPINLOCK(pool_lock); /* guards these, and the queues */
+static DEFINE_HASHTABLE(queues, 8);
+static LIST_HEAD(running);
 static LIST_HEAD(waiting);
-static unsigned int nr_waiting[SFU_NR_QUOTAS];
+static unsigned int nr_running, nr_untrusted;
 
-static void start_reader(const struct sfu_file_read *read)
+static void count_reader(const struct queue *queue, int change)
 {
-	int same_owner = 0, same_filesystem = 0;
-	struct reader *reader, *idle = NULL;
+	nr_running += change;
+	nr_untrusted += queue->untrusted * change;
+	queue->account->nr_readers += change;
+}
 
-	for (reader = readers; reader < readers + NR_READERS; reader++) {
-		if (!reader->busy) {
-			idle = reader;
-		} else if (reader->owner == read->owner) {
-			same_owner++;
-			same_filesystem += reader->filesystem ==
-					   read->filesystem;
-		}
-	}
-	if (!idle || same_owner >= READERS_PER_OWNER ||
-	    same_filesystem >= READERS_PER_FILESYSTEM)
+static void try_to_start(struct queue *queue)
+{
+	const struct queue *other;
+	int same_filesystem = 0;
+
+	if (nr_running == NR_READERS ||
+	    queue->account->nr_readers == READERS_PER_ACCOUNT ||
+	    (queue->untrusted && nr_untrusted == READERS_FOR_UNTRUSTED))
 		return;
-	__module_get(THIS_MODULE);
-	idle->busy = true;
-	idle->owner = read->owner;
-	idle->filesystem = read->filesystem;
-	queue_work(workqueue, &idle->work);
+	list_for_each_entry(other, &running, node)
+		same_filesystem += other->filesystem == queue->filesystem;
+	if (queue->filesystem && same_filesystem >= READERS_PER_FILESYSTEM)
+		return;
+	count_reader(queue, 1);
+	list_move_tail(&queue->node, &running);
+	queue_work(workqueue, &queue->work);
+}
+
+static void free_queue(struct queue *queue)
+{
+	hash_del(&queue->by_key);
+	list_del(&queue->node);
+	sfu_account_put(queue->account);
+	kfree(queue);
 }
 
 static void unlink_read(struct sfu_file_read *read)
 {
 	list_del(&read->node);
-	nr_waiting[sfu_quota_index(read->opener)]--;
+	read->account->nr_reads--;
 }
 
-static struct sfu_file_read *next_read(struct reader *reader)
+/* Frees @queue when it has none left. */
+static struct sfu_file_read *next_read(struct queue *queue)
 {
 	struct sfu_file_read *read;
+	struct queue *next;
 
-	mutex_lock(&pool_lock);
-	list_for_each_entry(read, &waiting, node) {
-		if (read->owner == reader->owner &&
-		    read->filesystem == reader->filesystem) {
-			unlink_read(read);
-			mutex_unlock(&pool_lock);
-			return read;
-		}
+	spin_lock(&pool_lock);
+	read = list_first_entry_or_null(&queue->reads, typeof(*read), node);
+	if (read) {
+		unlink_read(read);
+	} else {
+		count_reader(queue, -1);
+		free_queue(queue);
+		list_for_each_entry_safe(queue, next, &waiting, node)
+			try_to_start(queue);
 	}
-	reader->busy = false;
-	list_for_each_entry(read, &waiting, node)
-		start_reader(read);
-	mutex_unlock(&pool_lock);
-	return NULL;
+	spin_unlock(&pool_lock);
+	return read;
 }
 
 static void run_reads(struct work_struct *work)
 {
-	struct reader *reader = container_of(work, struct reader, work);
+	struct queue *queue = container_of(work, struct queue, work);
 	struct sfu_file_read *read;
 
-	while ((read = next_read(reader))) {
+	while ((read = next_read(queue))) {
 		read->run(read);
 		module_put(THIS_MODULE);
 		cond_resched();
 	}
-	module_put(THIS_MODULE);
+}
+
+/* Takes *@spare if there is no queue yet. */
+static struct queue *queue_for(const struct sfu_file_read *read,
+			       struct queue **spare)
+{
+	unsigned long key = read->account->id + (unsigned long)read->filesystem;
+	struct queue *queue;
+
+	hash_for_each_possible(queues, queue, by_key, key)
+		if (queue->account == read->account &&
+		    queue->filesystem == read->filesystem)
+			return queue;
+	swap(queue, *spare);
+	queue->account = sfu_account_hold(read->account);
+	queue->filesystem = read->filesystem;
+	queue->untrusted = !read->filesystem ||
+			   sfu_is_user_controlled(read->filesystem);
+	INIT_LIST_HEAD(&queue->reads);
+	INIT_WORK(&queue->work, run_reads);
+	hash_add(queues, &queue->by_key, key);
+	list_add_tail(&queue->node, &waiting);
+	try_to_start(queue);
+	return queue;
 }
 
 bool sfu_read_pool_submit(struct sfu_file_read *read)
 {
-	unsigned int *count = &nr_waiting[sfu_quota_index(read->opener)];
+	struct queue *spare = kmalloc(sizeof(*spare), GFP_KERNEL);
 	bool accepted = false;
 
-	mutex_lock(&pool_lock);
-	if (*count >= SFU_MAX_PENDING) {
+	spin_lock(&pool_lock);
+	if (!spare) {
+		sfu_count(allocations_failed);
+	} else if (read->account->nr_reads >= SFU_MAX_PENDING) {
 		sfu_count(requests_over_limit);
 	} else if (try_module_get(THIS_MODULE)) {
-		++*count;
+		read->account->nr_reads++;
 		read->queued_at = jiffies;
-		list_add_tail(&read->node, &waiting);
-		start_reader(read);
+		list_add_tail(&read->node, &queue_for(read, &spare)->reads);
 		accepted = true;
 	}
-	mutex_unlock(&pool_lock);
+	spin_unlock(&pool_lock);
+	kfree(spare);
 	return accepted;
+}
+
+static void take_expired(struct queue *queue, bool all, struct list_head *to)
+{
+	struct sfu_file_read *read, *next;
+
+	list_for_each_entry_safe(read, next, &queue->reads, node) {
+		if (!all && time_before(jiffies, read->queued_at + MAX_WAIT))
+			break;
+		unlink_read(read);
+		list_add_tail(&read->node, to);
+	}
 }
 
 void sfu_read_pool_expire(bool all)
 {
-	struct sfu_file_read *read, *next;
+	struct sfu_file_read *read, *after;
+	struct queue *queue, *next;
 	LIST_HEAD(expired);
 
-	mutex_lock(&pool_lock);
-	list_for_each_entry_safe(read, next, &waiting, node) {
-		if (!all && time_before(jiffies, read->queued_at + MAX_WAIT))
-			break;
-		unlink_read(read);
-		list_add_tail(&read->node, &expired);
+	spin_lock(&pool_lock);
+	list_for_each_entry(queue, &running, node)
+		take_expired(queue, all, &expired);
+	list_for_each_entry_safe(queue, next, &waiting, node) {
+		take_expired(queue, all, &expired);
+		if (list_empty(&queue->reads))
+			free_queue(queue);
 	}
-	mutex_unlock(&pool_lock);
+	spin_unlock(&pool_lock);
 
-	list_for_each_entry_safe(read, next, &expired, node) {
-		sfu_count(requests_expired);
+	list_for_each_entry_safe(read, after, &expired, node) {
 		read->cancel(read);
 		module_put(THIS_MODULE);
+		cond_resched();
 	}
 }
 
 int __init sfu_read_pool_init(void)
 {
-	int i;
-
-	for (i = 0; i < NR_READERS; i++)
-		INIT_WORK(&readers[i].work, run_reads);
 	workqueue = alloc_workqueue(KBUILD_MODNAME "_read", WQ_UNBOUND, 0);
 	return workqueue ? 0 : -ENOMEM;
 }
@@ -152,23 +202,26 @@ void sfu_read_pool_exit(void)
  * kernel_read() would follow the O_DIRECT flag of whoever mapped the file first,
  * and fail on our unaligned buffers. That user could deny the table to others.
  */
-static enum sfu_error read_file(void *file, u64 offset, void *to, u32 size)
+static enum sfu_error read_file(void *context, u64 offset, void *to, u32 size)
 {
 	struct kvec buffer = { .iov_base = to, .iov_len = size };
+	struct file *file = context;
+	const struct cred *ours;
 	struct iov_iter left;
 	struct kiocb request;
+	ssize_t count = 1;
 
 	init_sync_kiocb(&request, file);
 	request.ki_flags &= ~IOCB_DIRECT;
 	request.ki_pos = offset;
 	iov_iter_kvec(&left, READ, &buffer, 1, size);
-	while (size) {
-		ssize_t count = vfs_iocb_iter_read(file, &request, &left);
-
-		if (count <= 0)
-			return count ? SFU_ERR_UNREADABLE : SFU_ERR_TRUNCATED;
+	/* FUSE in a user namespace serves only the ids that are mapped there. */
+	ours = override_creds(file->f_cred);
+	while (size && (count = vfs_iocb_iter_read(file, &request, &left)) > 0)
 		size -= count;
-	}
+	revert_creds(ours);
+	if (count <= 0)
+		return count ? SFU_ERR_UNREADABLE : SFU_ERR_TRUNCATED;
 	return SFU_OK;
 }
 

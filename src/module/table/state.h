@@ -39,6 +39,7 @@ enum sfu_binary_event {
 	SFU_EVENT_INSTALL, /* the fetch has made a table resident */
 	SFU_EVENT_NO_ROOM, /* a table was evicted, or would not fit */
 	SFU_EVENT_TABLE_GONE, /* an evicted table cannot be made again */
+	SFU_EVENT_ASK_AGAIN, /* a new sframed may succeed where the last failed */
 	SFU_EVENT_PIN,
 	SFU_EVENT_UNPIN,
 

@@ -9,13 +9,12 @@
 #include "base/progress.h"
 #include "base/task_callback.h"
 #include "base/workqueue.h"
-#include "compat/hook.h"
 #include "compat/symbols.h"
 #include "perf/deferred.h"
 #include "perf/output.h"
 #include "process/mm_hooks.h"
 #include "process/rescan.h"
-#include "process/table_wait.h"
+#include "process/watch.h"
 #include "table/aging.h"
 #include "table/daemon.h"
 #include "table/fetch.h"
@@ -34,9 +33,12 @@ static DEFINE_MUTEX(switch_lock);
 static unsigned long self_at; /* jiffies when a process last unwound itself */
 
 static atomic_t kicks, kicks_handled;
-static bool saw_stack; /* since the last tick */
 static bool stopping;
-static unsigned long started_at, wanted_at; /* jiffies */
+static unsigned long wanted_at; /* jiffies */
+
+/* ftrace gives no notice, so it counts as a profiler while it takes stacks. */
+static bool ftrace_is_on, saw_ftrace;
+static unsigned long ftrace_at; /* jiffies */
 
 static void tick(struct work_struct *work);
 static DECLARE_DELAYED_WORK(tick_work, tick);
@@ -62,10 +64,19 @@ static DEFINE_IRQ_WORK(kick_irq_work, kick_from_irq_work);
 
 void sfu_activation_saw_stack(void)
 {
-	if (READ_ONCE(saw_stack))
+	if (READ_ONCE(saw_ftrace))
 		return;
-	WRITE_ONCE(saw_stack, true);
-	if (!sfu_is_tracking())
+	WRITE_ONCE(saw_ftrace, true);
+	if (!READ_ONCE(ftrace_is_on))
+		irq_work_queue(&kick_irq_work);
+}
+
+void sfu_activation_saw_callchain(void)
+{
+	if (!sfu_task_is_watched(current))
+		sfu_watch_widen();
+	/* After a failure to switch on, the tick tries again by itself. */
+	if (!delayed_work_pending(&tick_work))
 		irq_work_queue(&kick_irq_work);
 }
 
@@ -94,10 +105,9 @@ static void disable_mm_hooks(void)
 
 static void start_tracking(void)
 {
-	WRITE_ONCE(started_at, jiffies);
 	if (enable_mm_hooks())
 		return;
-	sfu_rescan_track_all();
+	sfu_processes_start();
 	sfu_output_start();
 }
 
@@ -107,42 +117,36 @@ static void stop_tracking(void)
 	sfu_processes_stop();
 }
 
-static bool is_wanted(void)
+static bool ftrace_wants_stacks(unsigned long grace)
 {
-	bool saw = READ_ONCE(saw_stack);
-
-	if (saw)
-		WRITE_ONCE(saw_stack, false);
-	return saw || READ_ONCE(sfu_params.always_on) ||
-	       sfu_callchain_buffers_exist();
+	if (xchg(&saw_ftrace, false)) {
+		ftrace_at = jiffies;
+		WRITE_ONCE(ftrace_is_on, true);
+	} else if (time_after(jiffies, ftrace_at + grace)) {
+		WRITE_ONCE(ftrace_is_on, false);
+	}
+	return ftrace_is_on;
 }
 
 /* A profiler that opens now is either seen here, or sees that we are stopping. */
 static void stop_unless_wanted(void)
 {
 	WRITE_ONCE(stopping, true);
-	smp_mb(); /* pairs with profiler_opened() */
+	smp_mb(); /* pairs with sfu_activation_keep_on() */
 	if (!sfu_callchain_buffers_exist())
 		stop_tracking();
 	smp_store_release(&stopping, false); /* after tracking is off */
 }
 
-static void update_tracking(void)
+bool sfu_activation_keep_on(void)
 {
-	unsigned long grace =
-		msecs_to_jiffies(READ_ONCE(sfu_params.idle_grace_ms));
+	WRITE_ONCE(wanted_at, jiffies);
+	smp_mb(); /* pairs with stop_unless_wanted(), as does the acquire */
+	return !smp_load_acquire(&stopping) && sfu_is_tracking();
+}
 
-	lockdep_assert_held(&switch_lock);
-	if (is_wanted()) {
-		WRITE_ONCE(wanted_at, jiffies);
-		if (!sfu_is_tracking())
-			start_tracking();
-	} else if (sfu_is_tracking() &&
-		   time_after(jiffies, READ_ONCE(wanted_at) + grace)) {
-		stop_unless_wanted();
-	}
-	if (sfu_is_tracking())
-		return;
+static void release_hooks(unsigned long grace)
+{
 	/* Any process that is left unwinds itself, and still needs the hooks. */
 	if (sfu_processes_count())
 		self_at = jiffies;
@@ -150,57 +154,64 @@ static void update_tracking(void)
 		disable_mm_hooks();
 }
 
+/* Returns whether anyone collects stacks. */
+static bool update_tracking(void)
+{
+	unsigned long grace =
+		msecs_to_jiffies(READ_ONCE(sfu_params.idle_grace_ms));
+	bool always_on = READ_ONCE(sfu_params.always_on);
+	bool for_ftrace = ftrace_wants_stacks(grace);
+	bool changed = sfu_watch_update(always_on || for_ftrace);
+	bool wanted = always_on || sfu_callchain_buffers_exist();
+
+	lockdep_assert_held(&switch_lock);
+	if (wanted)
+		WRITE_ONCE(wanted_at, jiffies);
+	wanted |= for_ftrace;
+	if (wanted && !sfu_is_tracking()) {
+		start_tracking();
+		changed = true;
+	} else if (!wanted && sfu_is_tracking() &&
+		   time_after(jiffies, READ_ONCE(wanted_at) + grace)) {
+		stop_unless_wanted();
+	}
+	if (sfu_is_tracking())
+		sfu_rescan_track_watched(changed);
+	else
+		release_hooks(grace);
+	return wanted;
+}
+
 static void tick(struct work_struct *work)
 {
 	int handled = atomic_read(&kicks);
-	bool idle;
+	/* A stack that ftrace takes just as it is given up sends no kick. */
+	bool again = ftrace_is_on, idle;
 
 	mutex_lock(&switch_lock);
-	update_tracking();
+	again |= update_tracking();
 	mutex_unlock(&switch_lock);
 	idle = !sfu_mm_hooks_are_on();
-	if (sfu_is_tracking())
-		sfu_rescan_track_missed();
 	sfu_task_callbacks_expire();
 	sfu_read_pool_expire(idle);
 	sfu_daemon_expire(idle);
 	/* Go on after a stop, until RCU has let go of the last binary. */
-	if (sfu_binaries_age(idle) || sfu_is_tracking() ||
+	if (sfu_binaries_age(idle) || again ||
 	    !sfu_deferred_release() || !idle)
 		queue_delayed_work(sfu_workqueue, &tick_work, TICK);
 	atomic_set_release(&kicks_handled, handled);
 	sfu_progress_wake();
 }
 
-/* Has the tick seen every kick, and does every process have its code map? */
-static bool processes_are_scanned(void *unused)
+bool sfu_activation_is_settled(void)
 {
 	return atomic_read_acquire(&kicks_handled) == atomic_read(&kicks) &&
 	       sfu_rescan_is_idle();
 }
 
-static bool tables_are_fetched(void *last_id)
-{
-	return sfu_daemon_is_overdue() ||
-	       sfu_fetches_done_up_to(*(u64 *)last_id);
-}
-
-/* Waits for the tables of the processes that are running now. */
-static void wait_for_start(unsigned long deadline)
-{
-	u64 last_id;
-
-	if (!sfu_task_may_wait() || time_after_eq(jiffies, deadline) ||
-	    !sfu_progress_wait(processes_are_scanned, NULL, deadline - jiffies))
-		return;
-	last_id = sfu_fetches_last_id();
-	if (!sfu_progress_wait(tables_are_fetched, &last_id, deadline - jiffies))
-		sfu_table_wait_timed_out();
-}
-
 static bool is_in_sync(void)
 {
-	return sfu_daemon_is_attached() && processes_are_scanned(NULL) &&
+	return sfu_daemon_is_attached() && sfu_activation_is_settled() &&
 	       !sfu_fetches_count();
 }
 
@@ -230,37 +241,6 @@ int sfu_activation_track_self(void)
 	return err;
 }
 
-/* In task_work, as the system call that opened a profiler returns. May sleep. */
-static void profiler_opened(void)
-{
-	unsigned long since = READ_ONCE(started_at);
-
-	/* The system call may have failed after the hook ran. */
-	if (!sfu_callchain_buffers_exist())
-		return;
-	WRITE_ONCE(wanted_at, jiffies);
-	smp_mb(); /* pairs with stop_unless_wanted(), as does the acquire */
-	if (smp_load_acquire(&stopping) || !sfu_is_tracking()) {
-		since = jiffies;
-		sfu_activation_kick();
-	}
-	wait_for_start(since +
-		       msecs_to_jiffies(READ_ONCE(sfu_params.start_wait_ms)));
-}
-
-/*
- * perf and BPF call this function before they collect any stack. They hold locks
- * there, and may yet refuse the caller, so the work waits for the call to return.
- */
-SFU_HANDLER(on_get_callchain_buffers)
-{
-	if (READ_ONCE(running))
-		sfu_task_callback_queue(profiler_opened);
-}
-
-static struct sfu_hook hook = { .function = "get_callchain_buffers",
-				.handler = on_get_callchain_buffers };
-
 static void set_running(bool value)
 {
 	raw_spin_lock_irq(&running_lock);
@@ -274,28 +254,19 @@ int __init sfu_activation_init(void)
 
 	if (err)
 		return err;
-	err = sfu_hooks_prepare(&hook, 1) ?: sfu_hooks_enable(&hook, 1);
-	if (err) {
-		sfu_hooks_release(&hook, 1);
-		sfu_mm_hooks_exit();
-		return err;
-	}
 	sfu_output_init();
 	return 0;
 }
 
-/* If a profiler was running before the module, insmod waits in its place. */
 void __init sfu_activation_start(void)
 {
 	set_running(true);
 	sfu_activation_kick();
-	wait_for_start(jiffies + msecs_to_jiffies(sfu_params.start_wait_ms));
 }
 
 void sfu_activation_exit(void)
 {
 	set_running(false);
-	sfu_hooks_release(&hook, 1);
 	irq_work_sync(&kick_irq_work);
 	cancel_delayed_work_sync(&tick_work);
 	if (sfu_is_tracking())

@@ -5,11 +5,18 @@
 
 #include <linux/types.h>
 
-/* Any context. Somebody has asked the kernel for a user stack. */
+/* Any context. ftrace has asked the kernel for a user stack. */
 void sfu_activation_saw_stack(void);
+/* Any context. perf or BPF has, while tracking is off. */
+void sfu_activation_saw_callchain(void);
+/* Any context. Has the tick seen every kick, and has each process its code map? */
+bool sfu_activation_is_settled(void);
 
 /* Any context but NMI, even before init and after exit. Runs the tick now. */
 void sfu_activation_kick(void);
+
+/* Task context. For a new profiler: returns whether tracking is on, and stays on. */
+bool sfu_activation_keep_on(void);
 
 /* These may sleep. */
 int sfu_activation_init(void);

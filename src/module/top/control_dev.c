@@ -8,6 +8,7 @@
 #include "process/rescan.h"
 #include "table/daemon.h"
 #include "table/fetch.h"
+#include "table/listing.h"
 #include "table/pin.h"
 #include "top/activation.h"
 #include "top/control_dev.h"
@@ -19,8 +20,9 @@ union argument {
 	struct sfu_status status;
 	struct sfu_file_info info;
 	struct sfu_load load;
-	struct sfu_request request;
-	struct sfu_answer answer;
+	/* Each of these starts with the structure of version 1. */
+	struct sfu_request2 request;
+	struct sfu_answer2 answer;
 };
 
 static int pin_table(struct sfu_load *load)
@@ -42,15 +44,17 @@ static int attach_daemon(struct file *device, u32 abi_version)
 	if (err)
 		return err;
 	/* Running processes may lack tables that sframed can now make. */
+	sfu_fetch_forget_failures();
 	sfu_rescan_queue_all();
 	sfu_progress_wake();
 	return 0;
 }
 
-static int take_request(struct file *device, struct sfu_request *request)
+static int take_request(struct file *device, struct sfu_request2 *request,
+			bool may_repeat)
 {
 	bool ask_again = false;
-	int err = sfu_daemon_take(device, request, &ask_again);
+	int err = sfu_daemon_take(device, request, may_repeat, &ask_again);
 
 	if (ask_again)
 		sfu_rescan_queue_all();
@@ -66,16 +70,19 @@ static long dispatch(struct file *device, unsigned int command,
 	case SFU_IOC_SYNC:
 		return sfu_activation_sync(argument->number);
 	case SFU_IOC_NEXT_FILE:
-		return sfu_report_next_binary(&argument->info);
+		return sfu_list_next_binary(&argument->info);
 	case SFU_IOC_LOAD:
 		return pin_table(&argument->load);
 	case SFU_IOC_ATTACH:
 		return attach_daemon(device, argument->number);
 	case SFU_IOC_TAKE:
-		return take_request(device, &argument->request);
+	case SFU_IOC_TAKE2:
+		return take_request(device, &argument->request,
+				    command == SFU_IOC_TAKE2);
 	case SFU_IOC_OPEN:
 		return sfu_daemon_open(device, argument->id);
 	case SFU_IOC_ANSWER:
+	case SFU_IOC_ANSWER2:
 		return sfu_fetch_answer(device, &argument->answer);
 	default:
 		return -ENOTTY;

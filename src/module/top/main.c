@@ -13,12 +13,18 @@
 #include <sfu/version.h>
 
 #include "base/params.h"
+#include "base/task_callback.h"
 #include "base/workqueue.h"
 #include "compat/symbols.h"
+#include "process/rescan.h"
+#include "process/watch.h"
 #include "table/aging.h"
+#include "table/daemon.h"
 #include "table/read_pool.h"
+#include "table/resident.h"
 #include "top/activation.h"
 #include "top/control_dev.h"
+#include "top/opener.h"
 #include "top/self_dev.h"
 #include "top/stack_hooks.h"
 
@@ -68,13 +74,17 @@ static const struct kernel_param_ops always_on_ops = {
 module_param_cb(table_budget_mb, &budget_ops, &sfu_params.table_budget_mb, 0644);
 MODULE_PARM_DESC(table_budget_mb, "MiB of tables (-1: by the machine's size)");
 module_param_cb(always_on, &always_on_ops, &sfu_params.always_on, 0644);
-MODULE_PARM_DESC(always_on, "track processes even when nobody collects stacks");
+MODULE_PARM_DESC(always_on, "watch all processes even when nobody collects stacks");
 module_param_named(idle_grace_ms, sfu_params.idle_grace_ms, uint, 0644);
 MODULE_PARM_DESC(idle_grace_ms, "how long tables outlast the last profiler");
 module_param_named(map_wait_ms, sfu_params.map_wait_ms, uint, 0644);
-MODULE_PARM_DESC(map_wait_ms, "most that a process waits for tables (0: never)");
+MODULE_PARM_DESC(map_wait_ms,
+		 "most that a profiler's own programs wait for tables (0: never)");
+module_param_named(others_wait_ms, sfu_params.others_wait_ms, uint, 0644);
+MODULE_PARM_DESC(others_wait_ms,
+		 "most that any other watched process waits (0: never)");
 module_param_named(start_wait_ms, sfu_params.start_wait_ms, uint, 0644);
-MODULE_PARM_DESC(start_wait_ms, "most that the first profiler waits (0: never)");
+MODULE_PARM_DESC(start_wait_ms, "most that a new profiler waits (0: never)");
 module_param_named(defer_ms, sfu_params.defer_ms, uint, 0644);
 MODULE_PARM_DESC(defer_ms, "most that a perf sample is held (0: never)");
 module_param_named(debug_max_mappings, sfu_params.debug_max_mappings, uint,
@@ -82,10 +92,10 @@ module_param_named(debug_max_mappings, sfu_params.debug_max_mappings, uint,
 MODULE_PARM_DESC(debug_max_mappings,
 		 "for tests: lowers a process's limit on mappings");
 module_param_named(debug_max_files, sfu_params.debug_max_files, uint, 0644);
-MODULE_PARM_DESC(debug_max_files, "for tests: lowers a user's limit on files");
+MODULE_PARM_DESC(debug_max_files, "for tests: lowers an account's limit on files");
 module_param_named(debug_max_pending, sfu_params.debug_max_pending, uint, 0644);
 MODULE_PARM_DESC(debug_max_pending,
-		 "for tests: lowers a user's limit on pending tables");
+		 "for tests: lowers an account's limit on pending tables");
 
 static int __init sfu_init(void)
 {
@@ -96,18 +106,30 @@ static int __init sfu_init(void)
 	err = sfu_symbols_init();
 	if (err)
 		return err;
+	sfu_task_callbacks_init();
+	sfu_processes_init();
+	sfu_watch_init();
 	err = sfu_workqueue_init();
 	if (err)
 		return err;
 	err = sfu_read_pool_init();
 	if (err)
 		goto out_workqueue;
-	err = sfu_activation_init();
+	err = sfu_resident_init();
 	if (err)
 		goto out_read_pool;
-	err = sfu_stack_hooks_init();
+	err = sfu_rescan_init();
+	if (err)
+		goto out_resident;
+	err = sfu_activation_init();
+	if (err)
+		goto out_rescan;
+	err = sfu_opener_init();
 	if (err)
 		goto out_activation;
+	err = sfu_stack_hooks_init();
+	if (err)
+		goto out_opener;
 	err = sfu_self_dev_init();
 	if (err)
 		goto out_stack_hooks;
@@ -117,14 +139,21 @@ static int __init sfu_init(void)
 
 	/* Nothing may fail after this, since tasks now take module references. */
 	sfu_activation_start();
+	sfu_opener_start();
 	return 0;
 
 out_self_dev:
 	sfu_self_dev_exit();
 out_stack_hooks:
 	sfu_stack_hooks_exit();
+out_opener:
+	sfu_opener_exit();
 out_activation:
 	sfu_activation_exit();
+out_rescan:
+	sfu_rescan_exit();
+out_resident:
+	sfu_resident_exit();
 out_read_pool:
 	sfu_read_pool_exit();
 out_workqueue:
@@ -137,7 +166,11 @@ static void __exit sfu_exit(void)
 	sfu_control_dev_exit();
 	sfu_self_dev_exit();
 	sfu_stack_hooks_exit();
+	sfu_opener_exit();
 	sfu_activation_exit();
+	sfu_rescan_exit();
+	sfu_daemon_exit();
+	sfu_resident_exit();
 	sfu_read_pool_exit();
 	sfu_workqueue_exit();
 	/* A task_work may still be in our code, just after its module_put(). */

@@ -7,7 +7,5 @@
 
 /* Serves SFU_IOC_STATUS. */
 int sfu_report_status(struct sfu_status *status);
-/* Serves SFU_IOC_NEXT_FILE. */
-int sfu_report_next_binary(struct sfu_file_info *info);
 
 #endif /* _SFU_TOP_REPORT_H */

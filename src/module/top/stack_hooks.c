@@ -16,7 +16,7 @@
 static __always_inline bool should_redirect(struct pt_regs *regs)
 {
 	if (unlikely(!sfu_is_tracking())) {
-		sfu_activation_saw_stack();
+		sfu_activation_saw_callchain();
 		return false;
 	}
 	return sfu_can_unwind(regs);
