@@ -68,7 +68,7 @@ TEST(an_unanswered_binary_is_fetched_when_there_is_a_daemon)
 	EXPECT_EQ(SFU_END_PENDING, sfu_state_end_reason(state, true));
 }
 
-TEST(an_answer_without_a_table_is_final)
+TEST(an_answer_without_a_table_stands)
 {
 	enum sfu_binary_state state = AFTER(STATE(NEW), EVENT(FETCH_START),
 					    EVENT(TABLE_GONE),
@@ -76,6 +76,13 @@ TEST(an_answer_without_a_table_is_final)
 
 	EXPECT_FALSE(sfu_state_needs_fetch(state, everything));
 	EXPECT_EQ(SFU_END_NO_TABLE, sfu_state_end_reason(state, true));
+}
+
+TEST(a_new_daemon_is_asked_again)
+{
+	EXPECT_TRUE(sfu_state_needs_fetch(
+		AFTER(STATE(NO_TABLE), EVENT(ASK_AGAIN)), with_daemon));
+	EXPECT_EQ(STATE(OWN_TABLE), AFTER(STATE(RESIDENT), EVENT(ASK_AGAIN)));
 }
 
 TEST(the_daemon_replaces_a_files_own_table)

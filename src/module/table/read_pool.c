@@ -12,9 +12,13 @@
 #include "table/read_pool.h"
 
 #define NR_READERS 64
-#define READERS_FOR_UNTRUSTED 48 /* the rest are for filesystems that root mounted */
-#define READERS_PER_ACCOUNT 6
 #define READERS_PER_FILESYSTEM 8
+/*
+ * These limit only the reads that an ordinary user can stall. Any other file may
+ * be one that the account was merely the first to map, and must not be held up.
+ */
+#define READERS_FOR_UNTRUSTED 48
+#define READERS_PER_ACCOUNT 6
 #define MAX_WAIT (30 * HZ)
 
 /* The reads of one account on one filesystem. One reader serves them in order. */
@@ -40,7 +44,7 @@ static void count_reader(const struct queue *queue, int change)
 {
 	nr_running += change;
 	nr_untrusted += queue->untrusted * change;
-	queue->account->nr_readers += change;
+	queue->account->nr_readers += queue->untrusted * change;
 }
 
 static void try_to_start(struct queue *queue)
@@ -49,8 +53,9 @@ static void try_to_start(struct queue *queue)
 	int same_filesystem = 0;
 
 	if (nr_running == NR_READERS ||
-	    queue->account->nr_readers == READERS_PER_ACCOUNT ||
-	    (queue->untrusted && nr_untrusted == READERS_FOR_UNTRUSTED))
+	    (queue->untrusted &&
+	     (nr_untrusted == READERS_FOR_UNTRUSTED ||
+	      queue->account->nr_readers == READERS_PER_ACCOUNT)))
 		return;
 	list_for_each_entry(other, &running, node)
 		same_filesystem += other->filesystem == queue->filesystem;
