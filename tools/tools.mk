@@ -54,7 +54,8 @@ $(OUT)/sframectl: libraries := -ljson-c -ldw -pthread
 $(OUT)/sframectl: $(walker_objects) \
 	$(call objects_of,tools/sframectl/*.c tools/sframectl/*/*.c \
 	tools/common/maps.c tools/common/ring.c)
-$(OUT)/sframed: libraries := -lseccomp
+# Bound at load, so that each worker need not look its symbols up again.
+$(OUT)/sframed: libraries := -lseccomp -lsodium -Wl,-z,now
 $(OUT)/sframed: $(call objects_of,tools/sframed/*.c)
 $(tools): $(converter_objects) $(OUT)/tools/common/control.o
 	$(say) LD $@

@@ -14,11 +14,12 @@ static void check_within(const struct blob *entry, u64 address, u64 size)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	const size_t checked_from = offsetof(struct entry_header, key);
+	const size_t checked_from = offsetof(struct entry_header_v1, key);
 	struct blob entry = { memcpy(allocate(size), data, size), size };
-	struct entry_header *header = (void *)entry.data;
+	struct entry_header_v1 *header = (void *)entry.data;
 	struct entry_key key = { .arch = 0 };
 	struct sfu_answer answer = { .id = 0 };
+	struct blob result = entry;
 	u32 flags;
 
 	/* Correct the checksum, or almost no input would get past it. */
@@ -27,7 +28,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		header->checksum =
 			crc32_z(0, data + checked_from, size - checked_from);
 	}
-	if (entry_parse(&entry, &key, &answer, &flags)) {
+	if (size >= sizeof(struct entry_header))
+		entry_header_is_valid((void *)entry.data);
+	/* What is no entry is taken as a worker's result. */
+	entry_open_v1(&entry, &key, &result);
+	if (result_parse(&result, &answer, &flags)) {
 		check_within(&entry, answer.table.sframe,
 			     answer.table.sframe_size);
 		check_within(&entry, answer.table.segments,

@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # What one user does must cost no other user a stack, a secret or a mount.
-# shellcheck source=selftests/lib/users.sh
-. "$(dirname "$0")/../lib/users.sh"
+# shellcheck source=selftests/lib/workers.sh
+. "$(dirname "$0")/../lib/workers.sh"
 
 # It is the first to map the library, and does so before any table is read.
 private_sframe() {
@@ -30,8 +30,10 @@ forged_build_id() {
 	load always_on=1
 	start_daemon --cache cache
 	install -o 1000 "$programs/twin-b" forged
-	as_user 1000 ./forged
+	greedy 1000 map forged
+	sframectl sync
 	expect "$(table_of forged source)" = sframed
+	let_go
 	stack_is "$whole_chain" "$programs/twin-a"
 }
 
@@ -47,7 +49,8 @@ execute_only() {
 	local pid=$!
 	eventually grep -q pipe_read "/proc/$pid/stack"
 	sframectl sync
-	entry=$(echo cache/*-"$(printf %x "$(stat -c %i secret)")"-*.entry)
+	eventually link_of secret
+	entry=$(link_of secret)
 	test -s "$entry"
 	refuses "denied" as_user 1000 cat "$entry"
 	refuses "denied" as_user 1000 ls "/proc/$(daemon_pid)/fd"
@@ -62,7 +65,6 @@ unmounts() {
 	mkdir disk
 	mount -t tmpfs none disk
 	cp "$programs/chain" "$programs/libplugin-sframe.so" disk
-	set_parameter map_wait_ms 500
 	signal_daemon "$1"
 	disk/chain dlopen disk/libplugin-sframe.so
 	eventually umount disk
@@ -74,13 +76,15 @@ budget_share() {
 
 	load always_on=1 table_budget_mb=8
 	start_daemon
-	install -o 1001 "$programs/libtenth.so" modest.so
-	for copy in {a..l}; do
-		install -o 1000 "$programs/libtenth.so" "greedy-$copy.so"
+	# The files are all root's: it is the mapping that counts.
+	cp "$programs/libtenth.so" modest.so
+	for copy in {1..12}; do
+		cp modest.so "greedy-$copy.so"
+		other_table "greedy-$copy.so" "$copy"
 	done
 	greedy 1001 map modest.so
 	sframectl sync
-	greedy 1000 map greedy-?.so
+	greedy 1000 map greedy-*.so
 	sframectl sync
 	expect "$(counter tables_evicted)" -ge 1
 	expect "$(sframectl tables --json |

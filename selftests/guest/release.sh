@@ -87,19 +87,40 @@ run_chain() {
 	stack_is "$whole_chain" "$programs/chain"
 }
 
+# Makes the entries look like the work of today's converter, which they could be.
+set_revision() {
+	python3 -IS - "$(<"$old/converter.new")" "$@" <<-'PYTHON'
+		import struct, sys, zlib
+		for path in sys.argv[2:]:
+		    with open(path, "r+b") as file:
+		        entry = bytearray(file.read())
+		        struct.pack_into("<I", entry, 88, int(sys.argv[1]))
+		        struct.pack_into("<I", entry, 12, zlib.crc32(entry[16:]))
+		        file.seek(0)
+		        file.write(entry)
+	PYTHON
+}
+
+chain_is() {
+	load
+	start_daemon -v --cache cache
+	run_chain
+	expect "$(grep -cE "/(chain|libc.so.6): $1\$" "$daemon_log")" = 2
+}
+
 # A better converter replaces an entry; see CONVERTER_REVISION.
 cache_entries() {
-	local first="from the cache" how
-
 	with_old_release run_chain --cache cache
-	cmp "$old"/converter.{old,new} || first=converted
-	for how in "$first" "from the cache"; do
-		load
-		start_daemon -v --cache cache
-		run_chain
-		expect "$(grep -cE "/(chain|libc.so.6): $how\$" "$daemon_log")" = 2
-	done
-	expect "$(find cache -name "*-$(printf %x "$(stat -c %i "$programs/chain")")-*" | wc -l)" = 1
+	cp -a cache as_written
+	set_revision cache/*.entry
+	chain_is "from the cache"
+	! cmp "$old"/converter.{old,new} || return 0
+	unload
+	rm -r cache
+	mv as_written cache
+	chain_is converted
+	expect "$(find cache -name "*-$(printf %x "$(stat -c %i "$programs/chain")")-*")" = ""
+	chain_is "from the cache"
 }
 
 # fields COMMAND ARGUMENT...: the path and the type of each value in its JSON.

@@ -1,65 +1,119 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # Files and workers that stall or fail must cost no other user a stack.
-# shellcheck source=selftests/lib/users.sh
-. "$(dirname "$0")/../lib/users.sh"
-
-# worker_of FILE: others are at work on the programs that this test runs.
-worker_of() {
-	local pid
-
-	for pid in $(pgrep -P "$(daemon_pid)"); do
-		[[ $(readlink "/proc/$pid"/fd/*) != *"/$1"* ]] || echo "$pid"
-	done | grep .
-}
+# shellcheck source=selftests/lib/workers.sh
+. "$(dirname "$0")/../lib/workers.sh"
 
 reason_is() {
 	expect "$(table_of "$1" reason)" "~" "$2"
 }
 
-stalled_workers() {
+sandbox() {
+	expect "$(confined | xargs)" = "kept pthread_once sysinfo read"
+}
+
+killed_worker() {
+	local id=2100000000
+
+	padded chain program 16
+	restart --tables none
+	hold_worker 1000 program
+	expect "$(grep -E '^(Uid|Gid|CapPrm|NoNewPrivs)' "/proc/$worker/status" | xargs)" = \
+		"Uid: $id $id $id $id Gid: $id $id $id $id CapPrm: 0000000000000000 NoNewPrivs: 1"
+	grep -E '^Max address space +4294967296 ' "/proc/$worker/limits"
+	refuses "denied" as_user $id ls "/proc/$worker/fd"
+	refuses "not permitted" as_user 65534 kill -KILL "$worker"
+	kill -KILL "$worker"
+	signal_daemon CONT
+	eventually table_is_resident program
+	expect "$(outcomes program | xargs)" = "the worker died: Killed converted"
+	let_go
+}
+
+late_worker() {
+	restart --timeout 5
+	mount_silent
+	greedy 1000 map silent/1
+	eventually outcome_is silent/1 "the worker ran out of time"
+	unmount_silent
+}
+
+count_workers() {
+	signal_daemon STOP
+	pgrep -c -P "$(daemon_pid)" || true
+	signal_daemon CONT
+}
+
+# jobs_is_a_limit JOBS: each user has more stalled files than that.
+jobs_is_a_limit() {
+	local most
+
+	restart --jobs "$1"
+	stack_is "$whole_chain" "$programs/chain"
+	mount_silent
+	greedy 0 map silent/{1..15..2}
+	greedy 1000 map silent/{17..31..2}
+	# This makes them urgent, so that they may fill every slot.
+	refuses . sframectl sync --timeout 1
+	most=$(for _ in {1..12}; do count_workers && sleep 0.25; done | sort -n | tail -n 1)
+	expect "$most" = "$1"
+	greedy 1001 map "$programs/libother.so"
+	patience=5 eventually table_is_resident libother.so
+	stack_is "$whole_chain" "$programs/twin-a"
+	unmount_silent
+}
+
+priority_is() {
+	expect "$(chrt -p "$1" | xargs) $(ionice -p "$1")" "~" "$2"
+}
+
+promoted() {
 	local pid
 
-	load always_on=1 map_wait_ms=0
-	start_daemon --timeout 15
+	restart --jobs 8
+	stack_is "$whole_chain" "$programs/chain"
+	sframectl sync
+	set_parameter others_wait_ms 0
 	mount_silent
 	greedy 1000 map silent/1
 	eventually worker_of silent/1
 	pid=$(worker_of silent/1)
-	eventually grep -q '^Seccomp:.2' "/proc/$pid/status"
-	expect "$(grep -E '^(Uid|CapPrm|NoNewPrivs)' "/proc/$pid/status" | xargs)" = \
-		"Uid: 65534 65534 65534 65534 CapPrm: 0000000000000000 NoNewPrivs: 1"
-	grep -E '^Max address space +4294967296 ' "/proc/$pid/limits"
-	refuses "denied" as_user 65534 ls "/proc/$pid/fd"
-	greedy 1000 map silent/3
-	kill -KILL "$pid"
-	eventually reason_is silent/3 "the worker ran out of time"
-	reason_is silent/1 "the worker (died|ran out of time)"
-	greedy 1001 map silent/1 silent/3
-	sframectl sync
-	expect "$(grep -c 'silent/[13]: the worker' "$daemon_log")" = 2
+	eventually priority_is "$pid" "SCHED_IDLE .* idle$"
+	record -e "$traced" -g -- timeout 1 "$programs/greedy" map silent/1 || true
+	priority_is "$pid" "SCHED_OTHER .* none"
 	unmount_silent
 }
 
-others_still_wait() {
-	load always_on=1
-	start_daemon
-	mount_silent
-	# Any answer would let all wait again, so every program is met beforehand.
-	greedy 1000 map "$programs/libplain.so"
-	expect "$(counter waits_timed_out)" = 0
-	set_parameter map_wait_ms 3000
-	greedy 1000 map silent/1
-	greedy 1001 map silent/3
-	expect "$(counter waits_timed_out)" = 2
-	unmount_silent
+urgent_goes_first() {
+	padded chain background 256
+	restart --jobs 1 --tables none
+	stack_is "$whole_chain" "$programs/chain"
+	sframectl sync
+	set_parameter others_wait_ms 0
+	greedy 1000 map background
+	eventually worker_of background
+	stack_is "$whole_chain" "$programs/twin-a"
+	expect "$(outcomes background)" = ""
+	let_go
+}
+
+turns() {
+	restart --jobs 1
+	signal_daemon STOP
+	greedy 1000 map "$programs"/tiny/1??
+	greedy 1001 map "$programs"/tiny/2
+	signal_daemon CONT
+	sframectl sync
+	expect "$(grep -c /tiny/ "$daemon_log")" = 101
+	expect "$(grep /tiny/ "$daemon_log" | head -n 10 | grep -c /tiny/2:)" = 1
+	let_go
 }
 
 silent_files() {
 	load always_on=1
 	start_daemon
 	mount_silent
-	with_parameter map_wait_ms 3000 greedy 1000 map silent/{0..200..2}
+	greedy 1000 map silent/{0..200..2}
 	expect "$(counter tables_pending)" -gt 50
 	set_parameter start_wait_ms 0
 	set_parameter defer_ms 0
@@ -75,15 +129,14 @@ failed_read() {
 	load always_on=1
 	mount_silent libplugin-sframe.so
 	greedy 1000 map silent/picky
-	reason_is silent/picky "cannot be read"
+	eventually reason_is silent/picky "cannot be read"
 	greedy 0 turns silent/picky 1000 1001
-	table_is_resident silent/picky
+	eventually table_is_resident silent/picky
 	unmount_silent
 }
 
 no_worker() {
-	load always_on=1 map_wait_ms=0
-	start_daemon
+	restart
 	cp "$programs/libplain.so" delayed.so
 	prlimit --pid "$(daemon_pid)" --nofile=3:
 	greedy 1000 map delayed.so
@@ -93,8 +146,14 @@ no_worker() {
 	let_go
 }
 
-check "a worker is confined, and its stall or death costs one file" stalled_workers
-check "one user's time-out leaves others waiting for their tables" others_still_wait
+check "the sandbox allows what libraries need, and little else" sandbox
+check "a worker is confined, and its death only delays its file" killed_worker
+check "a worker that stalls runs out of time" late_worker
+check "--jobs is a limit, and stalled files hold up no other user" jobs_is_a_limit 3
+check "also with a single worker" jobs_is_a_limit 1
+check "background work has idle priority until a task waits for it" promoted
+check "urgent work does not wait for background work" urgent_goes_first
+check "users take turns" turns
 check "files that never answer hold up nobody else" silent_files
 check "a read that fails for one user holds up no other" failed_read
 check "a file gets its table once a worker can start" no_worker

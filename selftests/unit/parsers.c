@@ -58,6 +58,15 @@ TEST(damaged_arm64_programs)
 	EXPECT_GT(convert_damaged(PROGRAM("arm64")), 1000);
 }
 
+static bool parse_v1(const struct blob *entry, const struct entry_key *key,
+		     struct sfu_answer *answer, u32 *flags)
+{
+	struct blob result;
+
+	return entry_open_v1(entry, key, &result) &&
+	       result_parse(&result, answer, flags);
+}
+
 /* Users keep such entries, so this layout must open in every later release. */
 TEST(cache_entry_version_1)
 {
@@ -80,7 +89,7 @@ TEST(cache_entry_version_1)
 	checksum = crc32(0, entry.data + 16, entry.size - 16);
 	memcpy(entry.data + 12, &checksum, 4);
 
-	ASSERT_TRUE(entry_parse(&entry, &key, &answer, &flags));
+	ASSERT_TRUE(parse_v1(&entry, &key, &answer, &flags));
 	EXPECT_EQ(5, answer.id);
 	EXPECT_EQ(ENTRY_FINAL, flags);
 	EXPECT_EQ(1, answer.table.nr_segments);
@@ -88,15 +97,46 @@ TEST(cache_entry_version_1)
 	EXPECT_EQ(0, memcmp((void *)answer.table.sframe, "abc", 3));
 
 	other.identity.ctime_ns++;
-	EXPECT_FALSE(entry_parse(&entry, &other, &answer, &flags));
+	EXPECT_FALSE(parse_v1(&entry, &other, &answer, &flags));
 	for (i = 0; i < entry.size; i++) {
-		EXPECT_FALSE(entry_parse(&(struct blob){ entry.data, i }, &key,
-					 &answer, &flags));
+		EXPECT_FALSE(parse_v1(&(struct blob){ entry.data, i }, &key,
+				      &answer, &flags));
 		entry.data[i] ^= 0x10;
-		EXPECT_FALSE(entry_parse(&entry, &key, &answer, &flags));
+		EXPECT_FALSE(parse_v1(&entry, &key, &answer, &flags));
 		entry.data[i] ^= 0x10;
 	}
 	free(entry.data);
+}
+
+TEST(cache_entry_version_2)
+{
+	union {
+		struct entry_header header;
+		u8 bytes[96];
+	} entry = { .bytes = "SFUCACHE\2" };
+	u32 checksum;
+	size_t i;
+
+	ASSERT_EQ(96, sizeof(entry.header));
+	entry.bytes[16] = 7;
+	entry.bytes[48] = 8;
+	entry.bytes[80] = 9;
+	entry.bytes[84] = 10;
+	entry.bytes[88] = ENTRY_FINAL;
+	checksum = crc32(0, entry.bytes + 16, 80);
+	memcpy(entry.bytes + 12, &checksum, 4);
+
+	ASSERT_TRUE(entry_header_is_valid(&entry.header));
+	EXPECT_EQ(7, entry.header.key.bytes[0]);
+	EXPECT_EQ(8, entry.header.table.bytes[0]);
+	EXPECT_EQ(9, entry.header.result_size);
+	EXPECT_EQ(10, entry.header.result_checksum);
+	EXPECT_EQ(ENTRY_FINAL, entry.header.flags);
+	for (i = 0; i < sizeof(entry); i++) {
+		entry.bytes[i] ^= 0x10;
+		EXPECT_FALSE(entry_header_is_valid(&entry.header));
+		entry.bytes[i] ^= 0x10;
+	}
 }
 
 /* Programs are built against these, so they must never change. */

@@ -190,6 +190,21 @@ bool read_number(const char *path, long *number)
 	return done;
 }
 
+/*
+ * The caller may have been handed @fd, and have no rights of its own. NFS would
+ * then fail to refresh the size, and FUSE refuses to tell it except by a seek.
+ */
+off_t file_size(int fd)
+{
+	struct statx status;
+
+	if (!statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_SIZE,
+		   &status) &&
+	    status.stx_mask & STATX_SIZE)
+		return status.stx_size;
+	return lseek(fd, 0, SEEK_END);
+}
+
 int open_regular(int directory, const char *path, struct error_message *message)
 {
 	int fd = openat(directory, path,

@@ -4,6 +4,7 @@
 #define _COMMON_UTIL_H
 
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include <sfu/table.h>
@@ -59,6 +60,19 @@ void occupy_standard_streams(void);
 
 /* Reads a file that holds one number, as those in /proc and /sys do. */
 bool read_number(const char *path, long *number);
+
+static inline bool only_root_writes(const struct stat *status)
+{
+	return !status->st_uid && !(status->st_mode & 0022);
+}
+
+static inline s64 timespec_ns(const struct timespec *time)
+{
+	return time->tv_sec * 1000000000ull + time->tv_nsec;
+}
+
+/* Returns -1 and sets errno if it fails. */
+off_t file_size(int fd);
 
 /* Refuses what is not a regular file, without blocking on a FIFO. */
 int open_regular(int directory, const char *path, struct error_message *message);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finds .eh_frame without section headers, and .debug_frame in debug files. */
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -92,6 +93,7 @@ static bool read_debug_frame(struct image *image, struct section *section)
 
 struct debug_link {
 	char build_id[BUILD_ID_TEXT_SIZE];
+	char name[NAME_MAX + 1];
 	u32 checksum;
 };
 
@@ -113,14 +115,8 @@ static bool belongs_to(struct image *debug, struct image *image,
 		       const struct debug_link *link)
 {
 	char build_id[BUILD_ID_TEXT_SIZE];
-	struct stat debug_status, status;
 
-	/*
-	 * Trust a debug file only if it belongs to root or to the file's owner.
-	 */
-	if (fstat(debug->fd, &debug_status) || fstat(image->fd, &status) ||
-	    (debug_status.st_uid && debug_status.st_uid != status.st_uid) ||
-	    debug->arch != image->arch)
+	if (debug->arch != image->arch)
 		return false;
 	if (!link->build_id[0])
 		return has_checksum(debug, link->checksum);
@@ -128,67 +124,144 @@ static bool belongs_to(struct image *debug, struct image *image,
 	       !strcmp(build_id, link->build_id);
 }
 
-/* Frees @path. */
-static bool try_debug_file(struct image *image, const struct debug_link *link,
-			   char *path, struct section *section)
+/*
+ * Opens a debug file if it belongs to root or to the owner of @image. For an image
+ * without a path, only root may be able to write it. Frees @path.
+ */
+static int open_trusted(struct image *image, char *path, struct stat *status)
 {
 	struct error_message ignored;
 	int fd = open_regular(AT_FDCWD, path, &ignored);
-	struct image *debug = fd >= 0 ? image_open(fd, NULL, &ignored) : NULL;
-	bool found = debug && belongs_to(debug, image, link) &&
-		     read_debug_frame(debug, section);
+	struct stat own;
 
-	image_close(debug);
-	if (fd >= 0)
-		close(fd);
 	free(path);
-	return found;
+	if (fd < 0)
+		return -1;
+	if (!fstat(fd, status) &&
+	    (!image->path ? only_root_writes(status) :
+			    !status->st_uid || (!fstat(image->fd, &own) &&
+						own.st_uid == status->st_uid)))
+		return fd;
+	close(fd);
+	return -1;
 }
 
-static bool follow_debug_link(struct image *image, struct debug_link *link,
-			      struct section *section)
+/* Also fills in the build-id of @link. */
+static int open_by_build_id(struct image *image, struct debug_link *link,
+			    struct stat *status)
 {
-	static const char *const places[][2] = { { "", "" },
-						 { "", ".debug/" },
-						 { DEBUG_ROOT "/", "" } };
-	const char *slash = strrchr(image->path, '/');
-	int directory = slash ? slash + 1 - image->path : 0;
-	struct section contents;
-	bool found = false;
-	const char *name;
-	size_t i, size;
+	if (!image_build_id(image, link->build_id))
+		return -1;
+	return open_trusted(image,
+			    format_text(DEBUG_ROOT "/.build-id/%.2s/%s.debug",
+					link->build_id, link->build_id + 2),
+			    status);
+}
 
-	if (!image_read_section(image, ".gnu_debuglink", &contents))
+/* Fills in the name and the checksum of @link. */
+static bool read_debug_link(struct image *image, struct debug_link *link)
+{
+	struct section contents;
+	const char *name;
+	bool valid;
+	size_t size;
+
+	if (!image->path ||
+	    !image_read_section(image, ".gnu_debuglink", &contents))
 		return false;
 	name = (const char *)contents.bytes.data;
 	size = contents.bytes.size;
-	if (size > 4 && memchr(name, 0, size - 4) && !strchr(name, '/')) {
+	valid = size > 4 &&
+		memchr(name, 0, sfu_min(size - 4, sizeof(link->name))) &&
+		!strchr(name, '/');
+	if (valid) {
+		strcpy(link->name, name);
 		link->checksum = sfu_le32(contents.bytes.data + size - 4);
-		for (i = 0; i < ARRAY_SIZE(places) && !found; i++)
-			found = try_debug_file(
-				image, link,
-				format_text("%s%.*s%s%s", places[i][0],
-					    directory, image->path,
-					    places[i][1], name),
-				section);
 	}
 	free(contents.bytes.data);
+	return valid;
+}
+
+/* What comes before and after the file's directory, in the places to look. */
+static const char *const places[][2] = { { "", "" },
+					 { "", ".debug/" },
+					 { DEBUG_ROOT "/", "" } };
+
+static int open_by_name(struct image *image, const struct debug_link *link,
+			size_t place)
+{
+	const char *slash = strrchr(image->path, '/');
+	int directory = slash ? slash + 1 - image->path : 0;
+	struct stat status;
+
+	return open_trusted(image,
+			    format_text("%s%.*s%s%s", places[place][0],
+					directory, image->path,
+					places[place][1], link->name),
+			    &status);
+}
+
+/* Closes @fd, which may be -1. */
+static bool try_debug_file(struct image *image, const struct debug_link *link,
+			   int fd, struct section *section)
+{
+	struct error_message ignored;
+	struct image *debug;
+	bool found;
+
+	if (fd < 0)
+		return false;
+	debug = image_open(fd, NULL, &ignored);
+	found = debug && belongs_to(debug, image, link) &&
+		read_debug_frame(debug, section);
+	image_close(debug);
+	close(fd);
 	return found;
 }
 
 bool locate_debug_frame(struct image *image, struct section *section)
 {
 	struct debug_link link = { "" };
+	struct stat status;
+	size_t place;
 
 	if (read_debug_frame(image, section))
 		return true;
 	if (image->fd < 0)
 		return false;
-	if (image_build_id(image, link.build_id) &&
-	    try_debug_file(image, &link,
-			   format_text(DEBUG_ROOT "/.build-id/%.2s/%s.debug",
-				       link.build_id, link.build_id + 2),
-			   section))
+	if (try_debug_file(image, &link,
+			   open_by_build_id(image, &link, &status), section))
 		return true;
-	return image->path && follow_debug_link(image, &link, section);
+	if (!read_debug_link(image, &link))
+		return false;
+	for (place = 0; place < ARRAY_SIZE(places); place++)
+		if (try_debug_file(image, &link,
+				   open_by_name(image, &link, place), section))
+			return true;
+	return false;
+}
+
+bool locate_is_shared(struct image *image, u64 *stamp)
+{
+	struct debug_link link = { "" };
+	struct stat status;
+	int fd = open_by_build_id(image, &link, &status);
+	size_t place;
+
+	*stamp = 0;
+	if (fd >= 0) {
+		close(fd);
+		*stamp = timespec_ns(&status.st_ctim);
+		return only_root_writes(&status);
+	}
+	if (!read_debug_link(image, &link))
+		return true;
+	for (place = 0; place < ARRAY_SIZE(places); place++) {
+		fd = open_by_name(image, &link, place);
+		if (fd >= 0) {
+			close(fd);
+			return false;
+		}
+	}
+	return true;
 }

@@ -180,7 +180,7 @@ static void search_pages(struct archive *archive)
 
 bool archive_open(struct archive *archive, int fd, const char *path)
 {
-	off_t size = lseek(fd, 0, SEEK_END);
+	off_t size = file_size(fd);
 
 	*archive = (struct archive){ fd, path, size < 0 ? 0 : size };
 	try_offset(archive, 0);

@@ -101,8 +101,7 @@ static struct image *finish_opening(struct image *image,
 
 struct image *image_open(int fd, const char *path, struct error_message *message)
 {
-	/* FUSE refuses fstat() to all but its own user, even on an open file. */
-	off_t size = lseek(fd, 0, SEEK_END);
+	off_t size = file_size(fd);
 	struct image *image;
 
 	if (size < 0) {

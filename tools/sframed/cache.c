@@ -1,150 +1,218 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * The table cache: one file per entry, the least recently used removed first.
- */
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
+/* Names, reads and writes the cache's entries and links. */
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cache.h"
+#include "cache_dir.h"
+#include "convert/convert.h"
 
-#define SUFFIX ".entry"
-#define BLOCK_SIZE 4096
+/* In base64, a link's target is short enough to be stored in its inode. */
+#define BASE64 sodium_base64_VARIANT_URLSAFE_NO_PADDING
+#define KEY_TEXT_SIZE sodium_base64_ENCODED_LEN(SFU_DIGEST_SIZE, BASE64)
 
-struct stored {
-	char *name;
-	u64 size;
-	struct timespec used;
+struct name {
+	char text[KEY_TEXT_SIZE + 32];
 };
 
-static const char *cache_path; /* NULL if there is no cache */
-static u64 cache_limit, cache_size;
+struct content_key {
+	struct digest content;
+	u64 debug_stamp;
+	u32 converter_revision;
+	u32 arch;
+};
 
-static u64 on_disk(u64 size)
+_Static_assert(sizeof(struct content_key) != sizeof(struct entry_key),
+	       "the two kinds of key must never be equal");
+
+static struct digest digest_of(const void *bytes, size_t size)
 {
-	return (size + BLOCK_SIZE - 1) / BLOCK_SIZE * BLOCK_SIZE;
+	struct digest digest;
+
+	crypto_generichash(digest.bytes, sizeof(digest), bytes, size, NULL, 0);
+	return digest;
 }
 
-static int compare_use(const void *a, const void *b)
+struct digest cache_content_key(const struct digest *content, u64 debug_stamp)
 {
-	const struct timespec *left = &((const struct stored *)a)->used;
-	const struct timespec *right = &((const struct stored *)b)->used;
+	const struct content_key key = { *content, debug_stamp,
+					 CONVERTER_REVISION, SFU_HOST_ARCH };
 
-	if (left->tv_sec != right->tv_sec)
-		return left->tv_sec < right->tv_sec ? -1 : 1;
-	return left->tv_nsec - right->tv_nsec;
+	return digest_of(&key, sizeof(key));
 }
 
-/* Removes the least recently used entries, down to @size. */
-static void prune(u64 size)
+static struct entry_key key_of(const struct request *request)
 {
-	VECTOR(struct stored) entries = { NULL };
-	DIR *directory = opendir(cache_path);
-	struct dirent *found;
-	struct stored *entry;
-	struct stat status;
-
-	cache_size = 0;
-	while (directory && (found = readdir(directory))) {
-		if (!strstr(found->d_name, SUFFIX) ||
-		    fstatat(dirfd(directory), found->d_name, &status,
-			    AT_SYMLINK_NOFOLLOW))
-			continue;
-		vector_add(&entries,
-			   (struct stored){ format_text("%s", found->d_name),
-					    on_disk(status.st_size),
-					    status.st_mtim });
-		cache_size += on_disk(status.st_size);
-	}
-	if (entries.count)
-		qsort(entries.items, entries.count, sizeof(*entry), compare_use);
-	vector_for_each(entry, &entries) {
-		if (cache_size > size &&
-		    !unlinkat(dirfd(directory), entry->name, 0))
-			cache_size -= entry->size;
-		free(entry->name);
-	}
-	free(entries.items);
-	if (directory)
-		closedir(directory);
+	return (struct entry_key){ request->file.identity,
+				   request->prepared_stamp, CONVERTER_REVISION,
+				   SFU_HOST_ARCH };
 }
 
-void cache_open(const char *directory, u64 limit)
+static bool has_uuid(const struct request *request)
 {
-	struct stat status;
+	const struct sfu_identity *identity = &request->file.identity;
 
-	if (!limit)
-		return;
-	if ((mkdir(directory, 0700) && errno != EEXIST) ||
-	    stat(directory, &status)) {
-		log_error(directory, "%s; running without a cache",
-			  strerror(errno));
-	} else if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
-		   status.st_mode & 0022) {
-		log_error(
-			directory,
-			"not a directory that only we can write; running without a cache");
-	} else {
-		cache_path = directory;
-		cache_limit = limit;
-		prune(limit);
-	}
+	return !sodium_is_zero(identity->filesystem_uuid,
+			       sizeof(identity->filesystem_uuid));
 }
 
-/* A new version of a file takes the place of the old one. */
-static char *path_of(const struct entry_key *key)
+/* A device's number can change at each mount, and a UUID does not. */
+static struct digest identity_key(const struct request *request, bool by_uuid)
 {
-	return format_text("%s/%x-%llx-%x" SUFFIX, cache_path,
-			   key->identity.device, key->identity.inode,
-			   key->identity.generation);
+	struct entry_key key = key_of(request);
+
+	if (by_uuid && has_uuid(request))
+		key.identity.device = 0;
+	return digest_of(&key, sizeof(key));
 }
 
-bool cache_read(const struct entry_key *key, struct blob *entry)
+struct digest cache_private_key(const struct request *request)
 {
+	return identity_key(request, request->trust_uuid);
+}
+
+static struct name table_name(const struct digest *key)
+{
+	struct name name;
+
+	sodium_bin2base64(name.text, KEY_TEXT_SIZE, key->bytes, sizeof(*key),
+			  BASE64);
+	strcat(name.text, SUFFIX_TABLE);
+	return name;
+}
+
+/* The inode's number is there for people, who can then find a file's link. */
+static struct name link_name(const struct request *request, bool by_uuid)
+{
+	struct digest key = identity_key(request, by_uuid);
+	char text[KEY_TEXT_SIZE];
+	struct name name;
+
+	sodium_bin2base64(text, sizeof(text), key.bytes, sizeof(key), BASE64);
+	sprintf(name.text, "%llu.%s" SUFFIX_LINK, request->file.identity.inode,
+		text);
+	return name;
+}
+
+static bool open_entry(const struct name *name, struct cached *entry)
+{
+	entry->fd = cache_dir_open(name->text);
+	if (entry->fd < 0)
+		return false;
+	if (read_at(entry->fd, &entry->header, sizeof(entry->header), 0) &&
+	    entry_header_is_valid(&entry->header))
+		return true;
+	cache_close(entry);
+	return false;
+}
+
+void cache_close(struct cached *entry)
+{
+	close(entry->fd);
+}
+
+bool cache_find(const struct digest *key, struct cached *entry)
+{
+	struct name name = table_name(key);
+
+	if (!open_entry(&name, entry))
+		return false;
+	if (!memcmp(&entry->header.key, key, sizeof(*key)))
+		return true;
+	cache_close(entry);
+	return false;
+}
+
+static bool follow_link(const struct request *request, bool by_uuid,
+			struct cached *entry)
+{
+	struct name name = link_name(request, by_uuid);
+
+	if (!open_entry(&name, entry))
+		return false;
+	cache_dir_touch(name.text);
+	return true;
+}
+
+/* Only a worker can tell whether the UUID is trusted, so try both names. */
+bool cache_find_linked(const struct request *request, struct cached *entry)
+{
+	return follow_link(request, false, entry) ||
+	       (has_uuid(request) && follow_link(request, true, entry));
+}
+
+bool cache_read(const struct cached *entry, struct table *table)
+{
+	const struct entry_header *header = &entry->header;
+
+	if (!table_read(table, entry->fd, sizeof(*header), header->result_size))
+		return false;
+	table->digest = header->table;
+	if (table_exists(table) &&
+	    table_checksum(table) == header->result_checksum)
+		return true;
+	table_release(table);
+	return false;
+}
+
+bool cache_read_v1(const struct request *request, struct table *table)
+{
+	const struct entry_key key = key_of(request);
 	struct error_message ignored;
-	char *path;
+	struct blob entry;
+	struct name name;
 	bool found;
 	int fd;
 
-	if (!cache_path)
-		return false;
-	path = path_of(key);
-	fd = open_regular(AT_FDCWD, path, &ignored);
-	free(path);
+	sprintf(name.text, "%x-%llx-%x" SUFFIX_V1, key.identity.device,
+		key.identity.inode, key.identity.generation);
+	fd = cache_dir_open(name.text);
 	if (fd < 0)
 		return false;
-	found = read_whole(fd, ENTRY_MAX_SIZE, entry, &ignored);
-	futimens(fd, NULL);
+	found = read_whole(fd, ENTRY_MAX_SIZE, &entry, &ignored);
 	close(fd);
-	return found;
+	*table = (struct table){ entry.data };
+	if (found && entry_open_v1(&entry, &key, &table->result) &&
+	    result_parse(&table->result, &table->answer, &table->flags)) {
+		table_compute_digest(table);
+		return true;
+	}
+	table_release(table);
+	cache_dir_remove(name.text);
+	return false;
 }
 
-void cache_write(const struct entry_key *key, const struct blob *entry)
+/* No fsync and no rename: a partial entry fails its checksum, and is made again. */
+bool cache_write(const struct digest *key, const struct table *table)
 {
-	u64 size = on_disk(entry->size);
-	static bool has_logged;
-	struct replacement file;
-	struct error_message message;
-	char *path;
+	struct entry_header header = { .key = *key,
+				       .table = table->digest,
+				       .result_size = table->result.size,
+				       .flags = table->flags };
+	struct name name = table_name(key);
+	int fd = cache_dir_create(name.text,
+				  sizeof(header) + header.result_size);
+	bool done;
 
-	if (!cache_path || size > cache_limit)
-		return;
-	/* Well below the limit, so that not every write has to prune. */
-	if (cache_size + size > cache_limit)
-		prune((cache_limit - size) / 4 * 3);
-	path = path_of(key);
-	/* No fsync: what a crash damages fails its checksum, and is made again. */
-	if (replacement_begin(&file, path, 0600, &message) &&
-	    replacement_end(&file, write_all(file.fd, entry->data, entry->size),
-			    &message)) {
-		cache_size += size;
-	} else if (!has_logged) {
-		log_error(path, "%s; tables are not being cached", message.text);
-		has_logged = true;
+	if (fd < 0)
+		return false;
+	header.result_checksum = table_checksum(table);
+	entry_header_seal(&header);
+	done = write_all(fd, &header, sizeof(header)) && table_write(table, fd);
+	if (!done) {
+		cache_dir_log_failure();
+		cache_dir_remove(name.text);
 	}
-	free(path);
+	close(fd);
+	return done;
+}
+
+void cache_link(const struct request *request, const struct digest *key)
+{
+	struct name name = link_name(request, request->trust_uuid);
+	struct name target = table_name(key);
+
+	cache_dir_link(name.text, target.text);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * An entry is the result of converting one file, as a worker returns it and as
- * the cache stores it (Documentation/formats.rst). Neither source is trusted.
+ * What a worker returns, its result, and what the cache stores, an entry: a header
+ * and then a result (Documentation/formats.rst). Neither source is trusted.
  */
 #ifndef _SFRAMED_ENTRY_H
 #define _SFRAMED_ENTRY_H
@@ -9,14 +9,36 @@
 #include "common/control.h"
 
 #define ENTRY_MAGIC "SFUCACHE"
-#define ENTRY_VERSION 1
 #define ENTRY_MAX_SIZE (SFU_MAX_SFRAME_SIZE + 4096)
 
-/* The table is worth caching: a debug file installed later would add little. */
-#define ENTRY_FINAL 0x1
+#define ENTRY_FINAL 0x1 /* a debug file installed later would add little */
 #define ENTRY_PREPARED 0x2 /* holds a prepared table; never cached */
+#define ENTRY_TEMPORARY 0x4 /* no table now, but another attempt may succeed */
 
-/* All that the outcome depends on. */
+struct digest {
+	u8 bytes[SFU_DIGEST_SIZE];
+};
+
+/* Followed by the segments, and then the table. */
+struct result_header {
+	u32 flags;
+	u32 nr_segments;
+	char reason[SFU_REASON_SIZE]; /* why there is no table */
+};
+
+struct entry_header {
+	char magic[8];
+	u32 version;
+	u32 checksum; /* CRC-32 of the rest of this header */
+	struct digest key;
+	struct digest table; /* by which the module knows the table */
+	u32 result_size;
+	u32 result_checksum;
+	u32 flags; /* the result's, so that it need not be read */
+	u32 reserved;
+};
+
+/* One version of one file, and all else that its table depends on. */
 struct entry_key {
 	struct sfu_identity identity;
 	u64 prepared_stamp;
@@ -24,26 +46,26 @@ struct entry_key {
 	u32 arch;
 };
 
-/* Followed by the segments, and then the table. */
-struct entry_header {
+struct entry_header_v1 {
 	char magic[8];
 	u32 version;
-	u32 checksum; /* CRC-32 of all that follows it */
+	u32 checksum; /* CRC-32 of all that follows it, with the result */
 	struct entry_key key;
-	u32 flags;
-	u32 nr_segments;
-	char reason[SFU_REASON_SIZE]; /* why there is no table */
 };
 
-/* With no @table, the entry holds just the @reason. */
-struct blob entry_make(const struct entry_key *key, u32 flags,
-		       const struct sfu_layout *layout,
-		       const struct blob *table, const char *reason);
 /*
- * Fills in @answer, which then points into @entry. False if the entry is
- * damaged, or was made for another key.
+ * Fills in @answer, which then points into @result, and keeps its id. False if the
+ * result is malformed.
  */
-bool entry_parse(const struct blob *entry, const struct entry_key *key,
-		 struct sfu_answer *answer, u32 *flags);
+bool result_parse(const struct blob *result, struct sfu_answer *answer,
+		  u32 *flags);
+
+/* Fills in the magic number, the version and the checksum. */
+void entry_header_seal(struct entry_header *header);
+bool entry_header_is_valid(const struct entry_header *header);
+
+/* Points @result into @entry. False if that is damaged, or has another key. */
+bool entry_open_v1(const struct blob *entry, const struct entry_key *key,
+		   struct blob *result);
 
 #endif /* _SFRAMED_ENTRY_H */

@@ -2,11 +2,12 @@
 /* sframed: parses the options, attaches to the module, and starts serving. */
 #include <argp.h>
 #include <errno.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cache.h"
+#include "job.h"
 #include "prepared.h"
 #include "sandbox.h"
 #include "server.h"
@@ -15,12 +16,6 @@
 #define MAX_DEFAULT_JOBS 8
 
 enum { OPTION_CACHE = 256, OPTION_CACHE_MB, OPTION_TABLES, OPTION_TIMEOUT };
-
-struct settings {
-	struct server_options server;
-	const char *cache;
-	u64 cache_mb;
-};
 
 const char *argp_program_version = "sframed " SFU_VERSION;
 
@@ -31,8 +26,8 @@ static const struct argp_option options[] = {
 	  "Keep at most N MiB (256; 0 for none)", 0 },
 	{ "tables", OPTION_TABLES, "DIR", 0,
 	  "Look for prepared tables only here", 0 },
-	{ "jobs", 'j', "N", 0,
-	  "Convert N files at once (the CPUs, from 2 to 8)", 0 },
+	{ "jobs", 'j', "N", 0, "Run at most N workers (the CPUs, from 2 to 8)",
+	  0 },
 	{ "timeout", OPTION_TIMEOUT, "SECONDS", 0,
 	  "Give up on a file after this long (120)", 0 },
 	{ "verbose", 'v', NULL, 0, "Log the outcome for each file", 0 },
@@ -41,7 +36,7 @@ static const struct argp_option options[] = {
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	struct settings *settings = state->input;
+	struct server_options *settings = state->input;
 
 	if (key == OPTION_CACHE)
 		settings->cache = value;
@@ -51,13 +46,13 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	else if (key == OPTION_TABLES)
 		prepared_use(value);
 	else if (key == 'j')
-		settings->server.jobs =
-			parse_number(state, "--jobs", value, 1, 64);
+		settings->jobs =
+			parse_number(state, "--jobs", value, 1, MAX_JOBS);
 	else if (key == OPTION_TIMEOUT)
-		settings->server.timeout_s =
+		settings->timeout_s =
 			parse_number(state, "--timeout", value, 1, 300);
 	else if (key == 'v')
-		settings->server.verbose = true;
+		settings->verbose = true;
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -87,9 +82,9 @@ int main(int argc, char **argv)
 		.doc = "Make unwind tables for the files that sframe_unwind.ko asks about",
 	};
 	u64 cpus = sfu_max(sysconf(_SC_NPROCESSORS_ONLN), 2);
-	struct settings settings = {
-		.server = { .jobs = sfu_min(cpus, MAX_DEFAULT_JOBS),
-			    .timeout_s = 120 },
+	struct server_options settings = {
+		.jobs = sfu_min(cpus, MAX_DEFAULT_JOBS),
+		.timeout_s = 120,
 		.cache = DEFAULT_CACHE,
 		.cache_mb = 256,
 	};
@@ -99,6 +94,12 @@ int main(int argc, char **argv)
 	argp_err_exit_status = EXIT_USAGE;
 	argp_parse(&parser, argc, argv, 0, NULL, &settings);
 	occupy_standard_streams();
+	/* Libraries set themselves up here, where no sandbox is in their way. */
+	elf_version(EV_CURRENT);
+	if (sodium_init() < 0) {
+		log_error(NULL, "libsodium cannot be initialised");
+		return EXIT_FAILURE;
+	}
 	if (!sandbox_prepare(&message)) {
 		log_error(NULL, "%s", message.text);
 		return EXIT_FAILURE;
@@ -106,6 +107,5 @@ int main(int argc, char **argv)
 	control = attach();
 	if (control < 0)
 		return EXIT_FAILURE;
-	cache_open(settings.cache, settings.cache_mb << 20);
-	return serve(control, &settings.server) ? EXIT_SUCCESS : EXIT_FAILURE;
+	return serve(control, &settings) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -24,15 +24,8 @@ u64 prepared_stamp(void)
 
 	for (directory = directories; *directory; directory++)
 		if (!stat(*directory, &status))
-			stamp = stamp * 31 +
-				status.st_ctim.tv_sec * 1000000000ull +
-				status.st_ctim.tv_nsec;
+			stamp = stamp * 31 + timespec_ns(&status.st_ctim);
 	return stamp;
-}
-
-static bool only_root_writes(const struct stat *status)
-{
-	return !status->st_uid && !(status->st_mode & 0022);
 }
 
 static bool is_valid(struct image *image, const struct blob *bytes,

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Confines a worker with seccomp, resource limits and the uid of nobody. */
+/* Confines a worker with seccomp, resource limits and a uid of its own. */
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/filter.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
 #include <signal.h>
@@ -11,12 +12,17 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "entry.h"
 #include "sandbox.h"
 
-#define NOBODY 65534
+/*
+ * Outside the ranges that distributions give to users and containers. Any process
+ * with the workers' uid could kill them, so "nobody" will not do.
+ */
+#define WORKER_ID 2100000000
 #define MAX_MEMORY (4ull << 30)
 
 static struct blob filter;
@@ -28,7 +34,7 @@ static int add_rules(scmp_filter_ctx rules)
 		SCMP_SYS(fstat),     SCMP_SYS(lseek),  SCMP_SYS(madvise),
 		SCMP_SYS(mremap),    SCMP_SYS(munmap), SCMP_SYS(newfstatat),
 		SCMP_SYS(pread64),   SCMP_SYS(read),   SCMP_SYS(write),
-		SCMP_SYS(getrandom),
+		SCMP_SYS(getrandom), SCMP_SYS(statx),  SCMP_SYS(sysinfo),
 	};
 	const struct {
 		int call;
@@ -36,6 +42,8 @@ static int add_rules(scmp_filter_ctx rules)
 	} restricted[] = {
 		{ SCMP_SYS(mmap), SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0) },
 		{ SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_GETFD) },
+		/* pthread_once() aborts if it cannot wake other threads. */
+		{ SCMP_SYS(futex), SCMP_A1(SCMP_CMP_EQ, FUTEX_WAKE_PRIVATE) },
 		{ SCMP_SYS(openat),
 		  SCMP_A2(SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC,
 			  O_RDONLY) },
@@ -85,24 +93,44 @@ static int limit(int resource, rlim_t value)
 	return setrlimit(resource, &now);
 }
 
-bool sandbox_enter(int first_closed, struct error_message *message)
+static bool fail_to_confine(struct error_message *message)
+{
+	return fail(message, "cannot confine the worker: %s", strerror(errno));
+}
+
+bool sandbox_close_others(const int *kept, size_t count,
+			  struct error_message *message)
+{
+	unsigned int first = STDERR_FILENO + 1, next;
+	size_t i;
+
+	do {
+		for (next = ~0u, i = 0; i < count; i++)
+			if ((unsigned int)kept[i] >= first)
+				next = sfu_min(next, (unsigned int)kept[i]);
+		/* glibc has no wrapper before 2.34. */
+		if (next > first && syscall(SYS_close_range, first, next - 1, 0))
+			return fail_to_confine(message);
+		first = next + 1;
+	} while (next != ~0u);
+	return true;
+}
+
+bool sandbox_enter(struct error_message *message)
 {
 	const struct sock_fprog program = {
 		.len = filter.size / sizeof(struct sock_filter),
 		.filter = (void *)filter.data,
 	};
 
-	/*
-	 * Not dumpable, so that other processes of "nobody" cannot ptrace it.
-	 */
-	if (close_range(first_closed, ~0u, 0) || limit(RLIMIT_AS, MAX_MEMORY) ||
+	/* Not dumpable, so that workers cannot read each other through /proc. */
+	if (limit(RLIMIT_AS, MAX_MEMORY) ||
 	    limit(RLIMIT_FSIZE, ENTRY_MAX_SIZE) || limit(RLIMIT_CORE, 0) ||
-	    setgroups(0, NULL) || setresgid(NOBODY, NOBODY, NOBODY) ||
-	    setresuid(NOBODY, NOBODY, NOBODY) || prctl(PR_SET_DUMPABLE, 0) ||
-	    prctl(PR_SET_PDEATHSIG, SIGKILL) ||
+	    setgroups(0, NULL) || setresgid(WORKER_ID, WORKER_ID, WORKER_ID) ||
+	    setresuid(WORKER_ID, WORKER_ID, WORKER_ID) ||
+	    prctl(PR_SET_DUMPABLE, 0) || prctl(PR_SET_PDEATHSIG, SIGKILL) ||
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
 	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
-		return fail(message, "cannot confine the worker: %s",
-			    strerror(errno));
+		return fail_to_confine(message);
 	return true;
 }

@@ -10,7 +10,9 @@
 
 /* Call once, in the daemon, before any worker starts. */
 bool sandbox_prepare(struct error_message *message);
-/* Closes every descriptor from @first_closed on. */
-bool sandbox_enter(int first_closed, struct error_message *message);
+/* Closes every descriptor but the standard three and those in @kept. */
+bool sandbox_close_others(const int *kept, size_t count,
+			  struct error_message *message);
+bool sandbox_enter(struct error_message *message);
 
 #endif /* _SFRAMED_SANDBOX_H */

@@ -6,7 +6,8 @@
 #include "common/util.h"
 
 struct server_options {
-	u64 jobs, timeout_s;
+	u64 jobs, timeout_s, cache_mb;
+	const char *cache;
 	bool verbose;
 };
 

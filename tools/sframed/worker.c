@@ -1,90 +1,189 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The worker process: opens one file, enters the sandbox, and converts it. */
-#include <fcntl.h>
+/* The worker process: copies one file, enters the sandbox, and converts it. */
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "convert/archive.h"
+#include "convert/locate.h"
+#include "input.h"
 #include "prepared.h"
 #include "sandbox.h"
 #include "worker.h"
 
-#define RESULT_FD 3
-#define INPUT_FD 4
-
-/*
- * A table that covers less of the code than this is not cached, since a debug
- * file installed later could improve it.
- */
+/* A debug file that is installed later could improve a table that covers less. */
 #define WELL_COVERED_PERCENT 50
 
-static struct blob converted_entry(const struct entry_key *key,
-				   struct conversion *conversion,
-				   const struct sfu_layout *layout)
+struct worker {
+	struct worker_setup setup;
+	struct request request; /* a copy; its pointers lead nowhere */
+	int input; /* -1 for the vDSO */
+};
+
+/* Writes the result and exits. With no @table, it holds just the @reason. */
+static _Noreturn void finish(const struct worker *worker, u32 flags,
+			     const struct sfu_layout *layout,
+			     const struct blob *table, const char *reason)
+{
+	struct result_header header = { flags, table ? layout->nr_code : 0 };
+	int fd = worker->setup.result;
+	bool done;
+
+	memcpy(header.reason, reason,
+	       strnlen(reason, sizeof(header.reason) - 1));
+	done = write_all(fd, &header, sizeof(header));
+	if (done && table)
+		done = write_all(fd, layout->code,
+				 layout->nr_code * sizeof(*layout->code)) &&
+		       write_all(fd, table->data, table->size);
+	_exit(done ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static _Noreturn void finish_for_now(const struct worker *worker,
+				     const struct error_message *message)
+{
+	finish(worker, ENTRY_TEMPORARY, NULL, NULL, message->text);
+}
+
+static _Noreturn void finish_converted(const struct worker *worker,
+				       struct conversion *conversion,
+				       const struct sfu_layout *layout)
 {
 	bool final = encoder_covered(&conversion->encoder) * 100 >=
 		     conversion->code_bytes * WELL_COVERED_PERCENT;
 	struct blob table = encoder_blob(&conversion->encoder);
 
-	encoder_release(&conversion->encoder);
-	return entry_make(key, final ? ENTRY_FINAL : 0, layout, &table, NULL);
+	if (worker->setup.task == TASK_CONVERT_IN_PLACE)
+		final &= input_is_unchanged(worker->input, &worker->request);
+	finish(worker, final ? ENTRY_FINAL : 0, layout, &table, "");
 }
 
-static struct blob make_entry(const struct sfu_request *request,
-			      const struct entry_key *key)
+static void send_report(const struct worker *worker, const struct report *report)
 {
-	bool is_vdso = request->flags & SFU_FILE_VDSO;
+	if (!write_all(worker->setup.channel, report, sizeof(*report)))
+		_exit(EXIT_FAILURE);
+}
+
+static void open_input(struct worker *worker)
+{
+	const struct sfu_request *file = &worker->request.file;
+	struct error_message message;
+
+	if (!(file->flags & SFU_FILE_VDSO)) {
+		worker->input =
+			ioctl(worker->setup.control, SFU_IOC_OPEN, &file->id);
+		if (worker->input < 0) {
+			fail(&message, "the file cannot be read: %s",
+			     strerror(errno));
+			finish_for_now(worker, &message);
+		}
+	}
+	close(worker->setup.control);
+	if (!worker->request.urgent)
+		send_report(worker, &(struct report){ REPORT_OPENED });
+}
+
+/* Puts the copy in the place of the file, if the task is to make one. */
+static void read_input(struct worker *worker)
+{
+	const struct request *request = &worker->request;
+	bool copies = worker->setup.task == TASK_CONVERT_COPY;
+	struct report report = { REPORT_READ };
+	struct error_message message;
+	int file = worker->input;
+
+	if (copies) {
+		worker->input =
+			input_copy(file, request, &report.content, &message);
+		if (worker->input < 0)
+			finish_for_now(worker, &message);
+	}
+	if (request->file.flags & SFU_FILE_STABLE) {
+		report.may_link = input_is_unchanged(file, request);
+		report.trust_uuid = input_has_trusted_uuid(file, request);
+	}
+	if (copies)
+		close(file);
+	send_report(worker, &report);
+}
+
+/*
+ * Lets the daemon find an equal file's table, and returns if it does not. The
+ * result is the path by which to look for debug files, or NULL.
+ */
+static const char *offer_to_share(const struct worker *worker,
+				  struct image *image)
+{
+	struct report report = { REPORT_SHARED };
+	char go;
+
+	if (image && !locate_is_shared(image, &report.debug_stamp)) {
+		send_report(worker, &(struct report){ REPORT_PRIVATE });
+		return image->path;
+	}
+	send_report(worker, &report);
+	if (read(worker->setup.channel, &go, 1) != 1)
+		_exit(EXIT_FAILURE);
+	if (image)
+		image->path = NULL;
+	return NULL;
+}
+
+static _Noreturn void make_result(const struct worker *worker)
+{
+	const char *path = worker->request.file.name;
 	struct conversion conversion = { .strict = false };
 	struct error_message message;
-	struct image *image =
-		is_vdso ? image_open_vdso(&message) :
-			  image_open(INPUT_FD, request->name, &message);
+	struct image *image = worker->input < 0 ?
+				      image_open_vdso(&message) :
+				      image_open(worker->input, path, &message);
 	struct sfu_layout layout;
 	struct blob table;
 
 	if (image && prepared_find(image, &table))
-		return entry_make(key, ENTRY_PREPARED, &image->layout, &table,
-				  NULL);
-	if (!is_vdso && convert_archive(INPUT_FD, request->name, SFU_HOST_ARCH,
-					&conversion, &layout))
-		return converted_entry(key, &conversion, &layout);
+		finish(worker, ENTRY_PREPARED, &image->layout, &table, "");
+	if (worker->setup.task == TASK_FIND_PREPARED)
+		finish(worker, 0, NULL, NULL, "no prepared table");
+	if (worker->setup.task == TASK_CONVERT_COPY)
+		path = offer_to_share(worker, image);
+	if (worker->input >= 0 &&
+	    convert_archive(worker->input, path, SFU_HOST_ARCH, &conversion,
+			    &layout))
+		finish_converted(worker, &conversion, &layout);
 	if (image && convert(image, &conversion, &message))
-		return converted_entry(key, &conversion, &image->layout);
-	return entry_make(key, 0, NULL, NULL, message.text);
+		finish_converted(worker, &conversion, &image->layout);
+	finish(worker, 0, NULL, NULL, message.text);
 }
 
-static bool open_confined(int control, const struct sfu_request *request,
-			  int result, struct error_message *message)
+static _Noreturn void run(struct worker *worker)
 {
-	int input = request->flags & SFU_FILE_VDSO ?
-			    result :
-			    ioctl(control, SFU_IOC_OPEN, &request->id);
-	bool opened = input >= 0 || fail_errno(message);
-
-	/* Move the input out of the way first, since it may be at RESULT_FD. */
-	input = fcntl(input, F_DUPFD, INPUT_FD + 1);
-	if (dup2(result, RESULT_FD) < 0)
-		_exit(EXIT_FAILURE);
-	dup2(input, INPUT_FD);
-	return opened && sandbox_enter(INPUT_FD + 1, message);
-}
-
-pid_t worker_start(int control, const struct sfu_request *request,
-		   const struct entry_key *key, int result)
-{
-	pid_t pid = fork();
+	int kept[] = { worker->setup.control, worker->setup.channel,
+		       worker->setup.result };
 	struct error_message message;
-	struct blob entry;
 	sigset_t none;
 
-	if (pid)
-		return pid;
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-	entry = open_confined(control, request, result, &message) ?
-			make_entry(request, key) :
-			entry_make(key, 0, NULL, NULL, message.text);
-	_exit(write_all(RESULT_FD, entry.data, entry.size) ? EXIT_SUCCESS :
-							     EXIT_FAILURE);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (!sandbox_close_others(kept, ARRAY_SIZE(kept), &message))
+		finish_for_now(worker, &message);
+	open_input(worker);
+	read_input(worker);
+	if (!sandbox_enter(&message))
+		finish_for_now(worker, &message);
+	make_result(worker);
+}
+
+pid_t worker_start(const struct request *request,
+		   const struct worker_setup *setup)
+{
+	struct worker worker = { *setup, *request, -1 };
+	pid_t pid = fork();
+
+	if (!pid)
+		run(&worker);
+	return pid;
 }

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Serves requests from the cache, and shares the slots for workers. A worker is
+ * preempted by killing it, so that --jobs also bounds the workers' memory.
+ */
+#include <errno.h>
+#include <string.h>
+
+#include "answer.h"
+#include "job.h"
+#include "prepared.h"
+#include "schedule.h"
+
+#define START_RETRY_MS 250
+#define MAX_TURN_SHIFT 8
+
+static u64 retry_at_ms;
+
+static bool answer_from_cache(const struct request *request)
+{
+	static const char how[] = "from the cache";
+	struct cached entry;
+	struct table table;
+
+	if (!(request->file.flags & SFU_FILE_STABLE))
+		return false;
+	if (cache_find_linked(request, &entry))
+		return answer_cached(request, &entry, how);
+	if (!cache_read_v1(request, &table))
+		return false;
+	answer_table(request, &table, how);
+	table_release(&table);
+	return true;
+}
+
+static bool look_up(bool urgent)
+{
+	struct request *request = queue_peek(STAGE_LOOKUP, urgent);
+
+	if (!request)
+		return false;
+	queue_remove(request);
+	request->prepared_stamp = prepared_stamp();
+	if (answer_from_cache(request))
+		request_free(request);
+	else
+		queue_add(request, STAGE_WORKER);
+	return true;
+}
+
+static bool must_yield(const struct job *job, const struct request *to)
+{
+	const struct request *request = job->request;
+	u32 held = job->account->nr_workers, other = to->account->nr_workers;
+	u64 turn_ms;
+
+	if (to->urgent && !request->urgent)
+		return true;
+	/* One account's stalled files do not keep preempting each other. */
+	if (job_is_stalled(job))
+		return held > other || !to->stalled_ms;
+	if (request->urgent && !to->urgent)
+		return false;
+	/* Each turn is twice the last, so that a long conversion does finish. */
+	turn_ms = JOB_TURN_MS
+		  << sfu_min(request->nr_preemptions, MAX_TURN_SHIFT);
+	return held > other + 1 ||
+	       (held > other && now_ms() - job->started_ms >= turn_ms);
+}
+
+/* Which of two workers is the smaller loss? */
+static bool is_cheaper(const struct job *a, const struct job *b)
+{
+	if (job_is_stalled(a) != job_is_stalled(b))
+		return job_is_stalled(a);
+	if (a->request->urgent != b->request->urgent)
+		return b->request->urgent;
+	return a->started_ms > b->started_ms;
+}
+
+static void preempt_for(const struct request *request, bool only_idle)
+{
+	struct job *job, *victim = NULL;
+
+	for_each_job(job) {
+		if (!job->pid)
+			continue;
+		/* A slot is about to become free. */
+		if (!job->request)
+			return;
+		if (!(only_idle && job->request->urgent) &&
+		    must_yield(job, request) &&
+		    (!victim || is_cheaper(job, victim)))
+			victim = job;
+	}
+	if (victim)
+		job_preempt(victim);
+}
+
+/* A slot for @request. If there is none, this may begin to free one. */
+static struct job *find_slot(const struct request *request)
+{
+	struct job *job, *unused = NULL;
+	u32 nr_idle = 0;
+	bool at_limit;
+
+	for_each_job(job) {
+		if (!job->pid)
+			unused = job;
+		else
+			nr_idle += job->request && !job->request->urgent;
+	}
+	/* One slot is left for urgent work, which then seldom has to preempt. */
+	at_limit = !request->urgent && nr_idle >= sfu_max(nr_jobs - 1, 1);
+	if (unused && !at_limit)
+		return unused;
+	preempt_for(request, at_limit);
+	return NULL;
+}
+
+static bool start_worker(bool urgent)
+{
+	struct request *request = queue_peek(STAGE_WORKER, urgent);
+	struct job *job;
+
+	if (!request || (retry_at_ms && now_ms() < retry_at_ms))
+		return false;
+	retry_at_ms = 0;
+	if (request_is_stale(request)) {
+		queue_remove(request);
+		request_free(request);
+		return true;
+	}
+	job = find_slot(request);
+	if (!job)
+		return false;
+	if (job_start(job, request)) {
+		queue_remove(request);
+		return true;
+	}
+	/* A lack of processes, descriptors or memory passes. */
+	if (!request->start_failed)
+		log_error(request->file.name, "no worker can start yet: %s",
+			  strerror(errno));
+	request->start_failed = true;
+	retry_at_ms = now_ms() + START_RETRY_MS;
+	return false;
+}
+
+int schedule(void)
+{
+	bool has_workers = false;
+	struct job *job;
+
+	queue_sweep();
+	for_each_job(job) {
+		if (job->pid)
+			job_supervise(job);
+		has_workers |= job->pid != 0;
+	}
+	if (start_worker(true) || look_up(true) || start_worker(false) ||
+	    look_up(false))
+		return 0;
+	if (has_workers || queue_peek(STAGE_WORKER, true) ||
+	    queue_peek(STAGE_WORKER, false))
+		return JOB_CHECK_MS;
+	return -1;
+}
