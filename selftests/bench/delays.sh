@@ -61,7 +61,7 @@ on_busy_cpu() {
 	kill $!
 }
 
-# many FILE HOW: one process meets twenty new files.
+# many FILE HOW [LAST]: one process meets twenty new files.
 many() {
 	local name
 
@@ -69,7 +69,7 @@ many() {
 		fresh "$1" "$name"
 	done
 	sleep 0.05
-	delay "$2" 1001 0 ./many-*
+	delay "$2" 1001 0 ./many-* "${@:3}"
 	rm many-*
 }
 
@@ -90,7 +90,7 @@ rows() {
 	row "$1.start" on_fresh 5 "$programs/chain" start 1001 0
 	row "$1.dlopen" on_fresh 5 "$programs/libplain.so" dlopen 1001 0
 	row "$1.busy" on_busy_cpu
-	row "$1.execs" many /usr/bin/env start
+	row "$1.execs" many /usr/bin/env start true
 	row "$1.dlopens" many "$programs/libplain.so" dlopen
 	row "$1.crypto" on_fresh 3 "$libraries/libcrypto.so.3" dlopen 1001 0
 	signal_any_daemon STOP
@@ -119,12 +119,14 @@ under_perf() {
 }
 
 bystanders() {
+	local private=(-e cpu-clock:u --user-callchains)
+
 	read_from_disk
-	under_perf stock 1000 -e cpu-clock:u
+	under_perf stock 1000 "${private[@]}"
 	start_module
-	under_perf user 1000 -e cpu-clock:u
+	under_perf user 1000 "${private[@]}"
 	start_module
-	under_perf root 0 -e cpu-clock:u
+	under_perf root 0 -e cpu-clock
 }
 
 # It is not given time to settle: its own large libraries are still to convert.
@@ -142,7 +144,7 @@ first_profilers() {
 	row "$1.perf" delay start 0 0 "$(command -v perf)" record -q -N -B --no-bpf-event \
 		-o /dev/null -e cpu-clock -a -g true
 	"${@:2}"
-	row "$1.bpftrace" delay start 0 0 /usr/bin/bpftrace -q -o /dev/null \
+	row "$1.bpftrace" delay start 0 0 /usr/bin/bpftrace -q -o bpftrace.out \
 		-e "$bpf_program BEGIN { exit(); }"
 }
 

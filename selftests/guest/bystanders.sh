@@ -61,7 +61,7 @@ private_profiler() {
 
 	fresh /usr/bin/sleep early
 	in_background setpriv --reuid "$1" ./early 1000
-	start_perf private "$1" -e cpu-clock:u -g
+	start_perf private "$1" -e cpu-clock:u --user-callchains -g
 	never_met early
 	# perf itself, and the shell that it started.
 	counter_is processes -le 2
@@ -93,7 +93,7 @@ one_process() {
 # Its files never answer, so waiting for them would take all of start_wait_ms.
 opener_waits_for_one() {
 	mount_silent
-	start_perf stuck 1001 -e cpu-clock:u -g
+	start_perf stuck 1001 -e cpu-clock:u --user-callchains -g
 	with_parameter map_wait_ms 0 inside stuck "$programs/greedy map silent/0 >stuck/said &"
 	eventually grep -q ready stuck/said
 	set_parameter start_wait_ms 3600000
@@ -131,7 +131,7 @@ kernel_stacks_only() {
 }
 
 system_wide_ends() {
-	start_perf private 1000 -e cpu-clock:u -g
+	start_perf private 1000 -e cpu-clock:u --user-callchains -g
 	start_perf wide 0 -a -e cpu-clock -g
 	is_watched as_user 1001
 	stop_perf wide
