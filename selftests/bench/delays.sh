@@ -15,7 +15,6 @@ mount -t tmpfs -o mode=755 none "$scratch"
 cd "$scratch"
 
 libraries=$(echo /usr/lib/*-linux-gnu)
-llvm=$(find "$libraries" -name 'libLLVM.so.*' -type f)
 bpf_program='profile:hz:99 { @[ustack(raw)] = count(); } END { clear(@); }'
 
 figure() {
@@ -38,6 +37,13 @@ on_fresh() {
 		delay "${@:3}" ./new
 		rm new
 	done
+}
+
+# The same, once, for a file that is too large to copy each time.
+on_changed() {
+	echo "$EPOCHREALTIME" >>"$1"
+	sleep 0.05
+	delay "${@:2}" "./$1"
 }
 
 behind_large_files() {
@@ -98,12 +104,13 @@ rows() {
 	row "$1.stopped-root" on_fresh 3 "$programs/chain" start 0 0
 	signal_any_daemon CONT
 	sleep 1
-	row "$1.llvm" on_fresh 1 "$llvm" dlopen 1001 0
+	row "$1.llvm" on_changed llvm.so dlopen 1001 0
 	row "$1.behind" behind_large_files
 }
 
 read_from_disk() {
-	delay dlopen 0 0 "$llvm" "$libraries/libcrypto.so.3" >/dev/null
+	find "$libraries" -name 'libLLVM.so.*' -type f -exec cp {} llvm.so \;
+	delay dlopen 0 0 ./llvm.so "$libraries/libcrypto.so.3" >/dev/null
 	delay start 0 0 /usr/bin/env "$programs/chain" >/dev/null
 }
 
