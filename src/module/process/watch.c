@@ -7,6 +7,7 @@
 #include "process/watch.h"
 
 #define MAX_CGROUPS 8 /* with more, all tasks count as watched */
+#define MAX_EVENTS 1024 /* a task that has more counts as watched */
 #define MAX_ANCESTORS 256
 
 /* What is watched, apart from single tasks. */
@@ -87,15 +88,20 @@ static bool has_event(struct task_struct *task,
 {
 	struct perf_event_context *context;
 	struct perf_event *event;
-	int i;
+	int i, count = 0;
 
 	for (i = 0; i < SFU_NR_PERF_CONTEXTS; i++) {
 		context = sfu_perf_context(task, i);
 		if (!context)
 			continue;
-		list_for_each_entry_rcu(event, &context->event_list, event_entry)
-			if (sfu_event_watch_scope(event) && (!test || test(event)))
+		list_for_each_entry_rcu(event, &context->event_list,
+					event_entry) {
+			if (++count > MAX_EVENTS)
+				return !test;
+			if (sfu_event_watch_scope(event) &&
+			    (!test || test(event)))
 				return true;
+		}
 	}
 	return false;
 }
