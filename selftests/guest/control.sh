@@ -31,12 +31,13 @@ stop_tracing() {
 pin_outlasts_inode() {
 	load
 	cp "$programs/chain-static" program
-	sframectl convert program -o table
+	sframectl convert program -o table >/dev/null
 	sframectl load program table
 	# Other inodes are to take the memory that this one has had.
 	sync
 	echo 2 >/proc/sys/vm/drop_caches
-	find /usr/lib >/dev/null
+	sleep 1
+	find /usr/lib -size +1G
 	stack_is "leaf middle outer main [^ ]+ [^ ]+ _start" ./program
 	expect "$(sframectl tables --json | grep -c "$work/program")" -ge 2
 	counter_is tables_resident = 1
