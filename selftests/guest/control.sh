@@ -15,17 +15,17 @@ stay_mapped() {
 	eventually grep -q ready said
 }
 
-# start_tracing KERNEL_FUNCTION: into $tracing/trace, until stop_tracing.
+# start_tracing KERNEL_FUNCTION: into "$tracing"/trace, until stop_tracing.
 start_tracing() {
-	echo "p:sfu/called $1" >$tracing/kprobe_events
-	echo 1 >$tracing/events/sfu/enable
-	echo >$tracing/trace
+	echo "p:sfu/called $1" >"$tracing"/kprobe_events
+	echo 1 >"$tracing"/events/sfu/enable
+	echo >"$tracing"/trace
 }
 
 stop_tracing() {
-	cat $tracing/trace >trace
-	echo 0 >$tracing/events/enable
-	echo >$tracing/kprobe_events
+	cat "$tracing"/trace >trace
+	echo 0 >"$tracing"/events/enable
+	echo >"$tracing"/kprobe_events
 }
 
 pin_outlasts_inode() {
@@ -50,7 +50,7 @@ ftrace_while_stopping() {
 	local delay walks
 
 	load idle_grace_ms=0
-	echo 1 >$tracing/options/userstacktrace
+	echo 1 >"$tracing"/options/userstacktrace
 	for delay in 0 0.0{0{1,2,4},1,2,4,8}; do
 		set_parameter always_on 1
 		eventually counter_is tracking = 1
@@ -59,10 +59,10 @@ ftrace_while_stopping() {
 		echo 1 >"$tracing/events/syscalls/sys_enter_newfstatat/enable"
 		walks=$(counter walks)
 		eventually walks_since "$walks"
-		echo 0 >$tracing/events/enable
+		echo 0 >"$tracing"/events/enable
 		eventually counter_is tracking = 0
 	done
-	echo 0 >$tracing/options/userstacktrace
+	echo 0 >"$tracing"/options/userstacktrace
 }
 
 walks_since() {
@@ -72,11 +72,11 @@ walks_since() {
 no_grace_period_under_mmap_lock() {
 	load
 	start_tracing synchronize_rcu
-	echo 'write == 1' >$tracing/events/mmap_lock/filter
-	echo 1 | tee $tracing/events/mmap_lock/*{returned,released}/enable
+	echo 'write == 1' >"$tracing"/events/mmap_lock/filter
+	echo 1 | tee "$tracing"/events/mmap_lock/*{returned,released}/enable
 	odd_maps register 1500
 	stop_tracing
-	echo 0 >$tracing/events/mmap_lock/filter
+	echo 0 >"$tracing"/events/mmap_lock/filter
 	expect "$(awk '!/odd_maps/ { next } /_returned/ { held = 1 } /_released/ { held = 0 }
 		/called/ { waits[held]++ } END { print waits[1] + 0, waits[0] + 0 }' trace)" \
 		"~" '^0 [1-9]'
@@ -160,7 +160,7 @@ daemon_closes_no_file() {
 	start_tracing fuse_release
 	signal_daemon CONT
 	eventually table_is_resident silent/picky
-	eventually grep -q 'kworker.*called' $tracing/trace
+	eventually grep -q 'kworker.*called' "$tracing"/trace
 	stop_tracing
 	expect "$(grep -c -- "-$(daemon_pid) .*called" trace)" = 0
 	kill "$(<silent.pid)"

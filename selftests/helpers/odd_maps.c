@@ -76,7 +76,8 @@ static KEEP void grow_into(const char *path)
 	static const char before[] = "\x55\x48\x89\xe5\xb8\x6e\0\0\0\x0f\x05";
 	static const char after[] = "\x90\x5d\xc3"; /* nop; pop %rbp; ret */
 	void *library = dlopen(path, RTLD_NOW);
-	char *function = library ? dlsym(library, "plugin_entry") : NULL, *start;
+	char *function = library ? dlsym(library, "plugin_entry") : NULL,
+	     *start;
 	Dl_info info;
 
 	if (!function || !dladdr(function, &info) || dlclose(library))
@@ -96,7 +97,8 @@ static KEEP void grow_into(const char *path)
 static void register_ranges(int count)
 {
 	static const unsigned char empty[28] = { 0xe2, 0xde, 2, 1, 3, 0, 0xf8 };
-	char *code = map(NULL, count, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	char *code =
+		map(NULL, count, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 	struct sfu_jit_range range = { .size = 1,
 				       .sframe = (uintptr_t)empty,
 				       .sframe_size = sizeof(empty) };

@@ -6,15 +6,16 @@
 #include <linux/cgroup.h>
 #include <linux/perf_event.h>
 
-/* Before 6.2, a task has one context for hardware events and one for software. */
+/*
+ * Under RCU, although the kernel does not mark the pointer so. Before 6.2, a task
+ * has one context for hardware events and one for software.
+ */
 #ifdef SFU_HAVE_ONE_PERF_CONTEXT
 #define SFU_NR_PERF_CONTEXTS 1
-#define sfu_perf_context(task, i) rcu_dereference((task)->perf_event_ctxp)
+#define sfu_perf_context(task, i) READ_ONCE((task)->perf_event_ctxp)
 #else
 #define SFU_NR_PERF_CONTEXTS perf_nr_task_contexts
-#define sfu_perf_context(task, i) \
-	rcu_dereference(                  \
-		*(struct perf_event_context __rcu __force **)&(task)->perf_event_ctxp[i])
+#define sfu_perf_context(task, i) READ_ONCE((task)->perf_event_ctxp[i])
 #endif
 
 /* Any context, under RCU. These are NULL if there is no such cgroup. */

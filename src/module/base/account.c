@@ -77,9 +77,12 @@ struct sfu_account *sfu_account_get(u64 id)
 
 void sfu_account_put(struct sfu_account *account)
 {
-	if (!account || !refcount_dec_and_lock(&account->users, &accounts_lock))
+	if (!account)
 		return;
-	hash_del(&account->by_id);
+	spin_lock(&accounts_lock);
+	if (refcount_dec_and_test(&account->users)) {
+		hash_del(&account->by_id);
+		kfree(account);
+	}
 	spin_unlock(&accounts_lock);
-	kfree(account);
 }

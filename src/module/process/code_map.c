@@ -70,8 +70,8 @@ void sfu_code_map_put(struct sfu_code_map *map)
 	}
 }
 
-static struct sfu_code_map *create_layer(size_t room, struct sfu_code_map *below,
-					 gfp_t gfp)
+static struct sfu_code_map *create_layer(size_t room,
+					 struct sfu_code_map *below, gfp_t gfp)
 {
 	struct sfu_code_map *map = NULL;
 	size_t size = struct_size(map, ranges, room);

@@ -86,7 +86,8 @@ static void after_mremap(void)
 	syscall_get_arguments(current, regs, arguments);
 	grown.start = syscall_get_return_value(current, regs);
 	grown.end = grown.start + arguments[2];
-	if (!grown.start || grown.start >= grown.end || !PAGE_ALIGNED(grown.start))
+	if (!grown.start || grown.start >= grown.end ||
+	    !PAGE_ALIGNED(grown.start))
 		grown = sfu_all_addresses;
 	sfu_rescan_current_grown(&grown);
 }

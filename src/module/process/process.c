@@ -34,9 +34,10 @@ unsigned int sfu_processes_count(void)
 static struct sfu_process *allocate_process(struct task_struct *task,
 					    struct mm_struct *mm, gfp_t gfp)
 {
-	struct sfu_process *process = kzalloc(
-		sizeof(*process),
-		gfp | __GFP_NOWARN | (task == current ? __GFP_ACCOUNT : 0));
+	struct sfu_process *process =
+		kzalloc(sizeof(*process),
+			gfp | __GFP_NOWARN |
+				(task == current ? __GFP_ACCOUNT : 0));
 
 	if (!process) {
 		sfu_count(allocations_failed);

@@ -278,8 +278,8 @@ void sfu_rescan_current_until(unsigned long deadline)
 
 int __init sfu_rescan_init(void)
 {
-	workqueue = alloc_workqueue(KBUILD_MODNAME "_scan", WQ_UNBOUND,
-				    NR_WORKERS);
+	workqueue =
+		alloc_workqueue(KBUILD_MODNAME "_scan", WQ_UNBOUND, NR_WORKERS);
 	return workqueue ? 0 : -ENOMEM;
 }
 

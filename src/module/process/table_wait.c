@@ -109,8 +109,8 @@ static void wait_for_fetches(struct sfu_process *process, bool hurry,
 	struct sfu_range left;
 	bool in_time;
 
-	in_time = sfu_wait_for_daemon(&process->texts_checked, texts_are_checked,
-				      process, deadline);
+	in_time = sfu_wait_for_daemon(&process->texts_checked,
+				      texts_are_checked, process, deadline);
 	left = awaited_range(process);
 	if (hurry)
 		sfu_process_hurry(process, &left);
@@ -124,7 +124,8 @@ static void wait_for_fetches(struct sfu_process *process, bool hurry,
 
 static bool is_worth_waiting(struct sfu_process *process, ktime_t deadline)
 {
-	return (!texts_are_checked(process) || READ_ONCE(process->awaited.end)) &&
+	return (!texts_are_checked(process) ||
+		READ_ONCE(process->awaited.end)) &&
 	       ktime_get() < deadline && !sfu_daemon_is_stalled() &&
 	       sfu_task_may_wait();
 }

@@ -33,7 +33,7 @@ static bool publish_map(struct sfu_process *process, struct sfu_code_map *map)
 }
 
 static bool add_to_map(struct sfu_process *process,
-		      const struct sfu_code_range *range, gfp_t gfp)
+		       const struct sfu_code_range *range, gfp_t gfp)
 {
 	return publish_map(process,
 			   sfu_code_map_with(locked_map(process), range, gfp));
@@ -117,7 +117,8 @@ bool sfu_process_add_vma(struct sfu_process *process, struct vm_area_struct *vma
 		return false;
 	if (!sfu_vma_describe(vma, &range))
 		return add_settled(process, vma, &range);
-	range.binary = sfu_binary_find(sfu_vma_inode(vma), READ_ONCE(process->account));
+	range.binary = sfu_binary_find(sfu_vma_inode(vma),
+				       READ_ONCE(process->account));
 	added = range.binary && is_settled(range.binary) &&
 		add_settled(process, vma, &range);
 	sfu_binary_put(range.binary);
@@ -144,7 +145,8 @@ static bool fetch_table(struct sfu_process *process,
 	sfu_binary_key_of(sfu_vma_inode(vma), &key);
 	if (memcmp(&key, &range->binary->key, sizeof(key)))
 		return false;
-	sfu_fetch_start(range->binary, vma->vm_file, READ_ONCE(process->account));
+	sfu_fetch_start(range->binary, vma->vm_file,
+			READ_ONCE(process->account));
 	return true;
 }
 

@@ -133,7 +133,8 @@ bool sfu_child_is_watched(void)
 }
 
 /* Under RCU. Process 1 adopts orphans, so it is nobody's ancestor here. */
-static bool has_ancestor(bool (*test)(struct task_struct *task, const void *data),
+static bool has_ancestor(bool (*test)(struct task_struct *task,
+				      const void *data),
 			 const void *data)
 {
 	struct task_struct *task = current;
@@ -162,7 +163,8 @@ static bool is_opened_by_ancestor(const struct perf_event *event)
 
 static bool is_profiler(struct task_struct *task, const void *unused)
 {
-	const struct sfu_process *process = sfu_process_find(READ_ONCE(task->mm));
+	const struct sfu_process *process =
+		sfu_process_find(READ_ONCE(task->mm));
 
 	return process && test_bit(SFU_PROCESS_PROFILER, &process->flags);
 }

@@ -59,7 +59,8 @@ struct sfu_binary {
 	/* Constant. */
 	struct sfu_binary_key key;
 	u64 serial;
-	struct sfu_account *account; /* the first to map it, which it counts against */
+	struct sfu_account
+		*account; /* the first to map it, which it counts against */
 	u32 flags; /* SFU_FILE_* */
 	bool findable; /* false if its key may come to stand for other contents */
 

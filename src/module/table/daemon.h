@@ -25,7 +25,8 @@ struct sfu_daemon_request {
 	struct list_head untaken; /* empty unless sframed has yet to see it */
 	unsigned long queued_at; /* jiffies */
 	bool urgent;
-	bool taken, may_repeat; /* version 1 of the ABI hands it out only once */
+	bool taken,
+		may_repeat; /* version 1 of the ABI hands it out only once */
 };
 
 /* Any context. */

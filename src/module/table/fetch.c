@@ -401,8 +401,8 @@ static void build_result(struct sfu_answer2 *answer, struct result *result)
 	result->temporary = answer->flags & SFU_ANSWER_TEMPORARY;
 	result->reason = reason;
 	reason[SFU_REASON_SIZE - 1] = '\0';
-	result->err =
-		sfu_build_table_from_user(&answer->answer.table, &table, reason);
+	result->err = sfu_build_table_from_user(&answer->answer.table, &table,
+						reason);
 	result->resident = sfu_resident_prepare(table, &result->key);
 	if (table && !result->resident)
 		result->err = -ENOMEM;

@@ -89,7 +89,8 @@ static void set_mapped_sframe(struct sfu_binary *binary,
 	rcu_assign_pointer(binary->mapped_sframe, section);
 }
 
-static bool share_table(struct sfu_binary *binary, const struct headers *headers,
+static bool share_table(struct sfu_binary *binary,
+			const struct headers *headers,
 			enum sfu_table_source source)
 {
 	struct sfu_table_key key;
@@ -179,8 +180,9 @@ static enum sfu_error open_headers(struct headers *headers, struct file *file)
 u32 sfu_file_head_hash(struct file *file)
 {
 	struct headers *headers = kmalloc(sizeof(*headers), GFP_KERNEL);
-	u32 hash = headers && !open_headers(headers, file) ? headers->head_hash :
-							     0;
+	u32 hash = headers && !open_headers(headers, file) ?
+			   headers->head_hash :
+			   0;
 
 	kfree(headers);
 	return hash;

@@ -149,7 +149,8 @@ static void mark_used(struct sfu_resident *resident)
 	resident->used_at = jiffies;
 	list_move_tail(&resident->lru, &lru);
 	if (resident->account)
-		list_move_tail(&resident->by_account, &resident->account->tables);
+		list_move_tail(&resident->by_account,
+			       &resident->account->tables);
 }
 
 void sfu_resident_touch(struct sfu_binary *binary)
@@ -193,9 +194,9 @@ void sfu_resident_drop(struct sfu_binary *binary)
 
 static void attach(struct sfu_binary *binary, struct sfu_resident *resident)
 {
-	bool other_rules = binary->source &&
-			   (!resident->hash ||
-			    resident->hash != binary->last_table);
+	bool other_rules =
+		binary->source &&
+		(!resident->hash || resident->hash != binary->last_table);
 
 	sfu_binary_event(binary, is_pinned(resident) ? SFU_EVENT_PIN :
 						       SFU_EVENT_INSTALL);
@@ -214,8 +215,9 @@ static void detach_all(struct sfu_resident *resident, enum sfu_binary_event why)
 	bool last;
 
 	do {
-		struct sfu_binary *binary = list_first_entry(
-			&resident->binaries, struct sfu_binary, by_resident);
+		struct sfu_binary *binary =
+			list_first_entry(&resident->binaries, struct sfu_binary,
+					 by_resident);
 
 		last = list_is_singular(&resident->binaries);
 		sfu_binary_event(binary, why);
@@ -337,8 +339,8 @@ static void evict_step(bool give_second_chance)
 		list_first_entry(&lru, struct sfu_resident, lru);
 
 	if (is_over_share(heaviest)) {
-		victim = list_first_entry(&heaviest->tables, struct sfu_resident,
-					  by_account);
+		victim = list_first_entry(&heaviest->tables,
+					  struct sfu_resident, by_account);
 		if (serves_others(victim)) {
 			uncharge(victim);
 			return;

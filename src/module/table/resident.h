@@ -11,7 +11,8 @@
 /* Two tables with equal keys are equal, unless @findable is false. */
 struct sfu_table_key {
 	union {
-		struct sfu_binary_key file; /* with no inode, which may be evicted */
+		struct sfu_binary_key
+			file; /* with no inode, which may be evicted */
 		u8 digest[SFU_DIGEST_SIZE]; /* of a table from sframed */
 	};
 	u32 head_hash; /* of @file */

@@ -196,8 +196,7 @@ static void tick(struct work_struct *work)
 	sfu_read_pool_expire(idle);
 	sfu_daemon_expire(idle);
 	/* Go on after a stop, until RCU has let go of the last binary. */
-	if (sfu_binaries_age(idle) || again ||
-	    !sfu_deferred_release() || !idle)
+	if (sfu_binaries_age(idle) || again || !sfu_deferred_release() || !idle)
 		queue_delayed_work(sfu_workqueue, &tick_work, TICK);
 	atomic_set_release(&kicks_handled, handled);
 	sfu_progress_wake();

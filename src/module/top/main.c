@@ -74,12 +74,14 @@ static const struct kernel_param_ops always_on_ops = {
 module_param_cb(table_budget_mb, &budget_ops, &sfu_params.table_budget_mb, 0644);
 MODULE_PARM_DESC(table_budget_mb, "MiB of tables (-1: by the machine's size)");
 module_param_cb(always_on, &always_on_ops, &sfu_params.always_on, 0644);
-MODULE_PARM_DESC(always_on, "watch all processes even when nobody collects stacks");
+MODULE_PARM_DESC(always_on,
+		 "watch all processes even when nobody collects stacks");
 module_param_named(idle_grace_ms, sfu_params.idle_grace_ms, uint, 0644);
 MODULE_PARM_DESC(idle_grace_ms, "how long tables outlast the last profiler");
 module_param_named(map_wait_ms, sfu_params.map_wait_ms, uint, 0644);
-MODULE_PARM_DESC(map_wait_ms,
-		 "most that a profiler's own programs wait for tables (0: never)");
+MODULE_PARM_DESC(
+	map_wait_ms,
+	"most that a profiler's own programs wait for tables (0: never)");
 module_param_named(others_wait_ms, sfu_params.others_wait_ms, uint, 0644);
 MODULE_PARM_DESC(others_wait_ms,
 		 "most that any other watched process waits (0: never)");
@@ -92,7 +94,8 @@ module_param_named(debug_max_mappings, sfu_params.debug_max_mappings, uint,
 MODULE_PARM_DESC(debug_max_mappings,
 		 "for tests: lowers a process's limit on mappings");
 module_param_named(debug_max_files, sfu_params.debug_max_files, uint, 0644);
-MODULE_PARM_DESC(debug_max_files, "for tests: lowers an account's limit on files");
+MODULE_PARM_DESC(debug_max_files,
+		 "for tests: lowers an account's limit on files");
 module_param_named(debug_max_pending, sfu_params.debug_max_pending, uint, 0644);
 MODULE_PARM_DESC(debug_max_pending,
 		 "for tests: lowers an account's limit on pending tables");

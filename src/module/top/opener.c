@@ -88,7 +88,8 @@ static void wait_for_all(ktime_t deadline)
 /* Only a privileged task gets here. */
 static void watch_many(void)
 {
-	struct sfu_process *process = sfu_process_get_or_add(current, GFP_KERNEL);
+	struct sfu_process *process =
+		sfu_process_get_or_add(current, GFP_KERNEL);
 	bool is_new = !process ||
 		      !test_and_set_bit(SFU_PROCESS_PROFILER, &process->flags);
 
@@ -120,8 +121,8 @@ static void watch_task(struct task_struct *task)
 		process = sfu_process_get_or_add(task, GFP_ATOMIC);
 	opened_at = process ? READ_ONCE(process->opened_at) : 0;
 	/* A profiler opens an event for each thread, and must not wait for each. */
-	if (process && !(opened_at && time_before(jiffies, opened_at +
-							   2 * start_wait()))) {
+	if (process && !(opened_at &&
+			 time_before(jiffies, opened_at + 2 * start_wait()))) {
 		opened_at = jiffies;
 		WRITE_ONCE(process->opened_at, opened_at);
 		WRITE_ONCE(process->watched_at, opened_at);
@@ -182,7 +183,8 @@ static void bpf_opened(void)
 SFU_HANDLER(on_get_callchain_buffers)
 {
 	bool is_bpf = !in_compat_syscall() &&
-		      syscall_get_nr(current, task_pt_regs(current)) == __NR_bpf;
+		      syscall_get_nr(current, task_pt_regs(current)) ==
+			      __NR_bpf;
 
 	if (READ_ONCE(running))
 		sfu_task_callback_queue(is_bpf ? bpf_opened : event_opened);
