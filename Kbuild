@@ -14,3 +14,4 @@ ccflags-y += -I$(src)/include -I$(src)/src -I$(src)/src/module \
 
 # The module runs inside ftrace's handlers, so it must not call them itself.
 ccflags-remove-y := $(CC_FLAGS_FTRACE)
+CFLAGS_src/compat/placeholder.o := $(CC_FLAGS_FTRACE)

@@ -63,7 +63,9 @@ static void __exit sfu_test_exit(void)
 	if (!owns)
 		return;
 	unregister_ftrace_function(&ops);
+#ifdef SFU_HAVE_FTRACE_FREE_FILTER
 	ftrace_free_filter(&ops);
+#endif
 }
 
 module_init(sfu_test_init);

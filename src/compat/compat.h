@@ -3,6 +3,7 @@
 #ifndef _SFU_COMPAT_H
 #define _SFU_COMPAT_H
 
+#include <linux/freezer.h>
 #include <linux/fs.h>
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
@@ -19,6 +20,16 @@
 #else
 #define SFU_PF_NO_USER_CODE (PF_KTHREAD | PF_IO_WORKER)
 #endif
+
+/* schedule_hrtimeout(), for a task whose state includes TASK_FREEZABLE. */
+static inline void sfu_schedule_freezable(ktime_t *deadline)
+{
+#ifdef SFU_HAVE_TASK_FREEZABLE
+	schedule_hrtimeout(deadline, HRTIMER_MODE_ABS);
+#else
+	freezable_schedule_hrtimeout_range(deadline, 0, HRTIMER_MODE_ABS);
+#endif
+}
 
 /* The accessors came with 6.6 (ctime) and 6.7 (mtime). */
 static inline struct timespec64 sfu_inode_ctime(const struct inode *inode)
@@ -75,13 +86,9 @@ static inline bool sfu_mm_is_copied(struct mm_struct *mm)
 
 #ifdef CONFIG_X86_64
 
-/* perf's own mark on the registers of a guest. */
-#define SFU_EFLAGS_GUEST BIT(5)
-
 static inline bool sfu_regs_are_64bit_user(struct pt_regs *regs)
 {
-	return user_mode(regs) && user_64bit_mode(regs) &&
-	       !(regs->flags & SFU_EFLAGS_GUEST);
+	return user_mode(regs) && user_64bit_mode(regs);
 }
 
 static __always_inline u64 sfu_regs_get(const struct pt_regs *regs, u8 dwarf)
@@ -177,9 +184,11 @@ static inline u32 sfu_vector_length(void)
 {
 	u32 length = thread_get_sve_vl(&current->thread);
 
+#ifdef CONFIG_ARM64_SME
 	if (test_thread_flag(TIF_SME) &&
 	    thread_get_sme_vl(&current->thread) != length)
 		return 0;
+#endif
 	return length;
 }
 

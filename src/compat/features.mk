@@ -4,6 +4,7 @@
 
 sfu_need = $(if $(strip $(foreach option,$(1),$($(option)))),,\
 	$(error sframe_unwind needs $(strip $(or $(2),$(1)))))
+sfu_refuse = $(if $($(1)),$(error sframe_unwind cannot hook a kernel with $(1)))
 
 # "make clean" reads this file without the configuration.
 ifdef CONFIG_MODULES
@@ -14,6 +15,15 @@ $(call sfu_need,CONFIG_DYNAMIC_FTRACE_WITH_ARGS CONFIG_DYNAMIC_FTRACE_WITH_REGS,
 $(call sfu_need,CONFIG_PERF_EVENTS)
 $(call sfu_need,CONFIG_KPROBES)
 $(call sfu_need,CONFIG_UPROBES)
+$(call sfu_need,CONFIG_SYSFS)
+# These inline across files, yet keep the function that nobody calls any more. A
+# hook on it would attach and never fire. ThinLTO inlines only the smallest
+# functions, unless a profile tells it otherwise.
+$(call sfu_refuse,CONFIG_LTO_CLANG_FULL)
+$(call sfu_refuse,CONFIG_LTO_GCC)
+$(if $(CONFIG_LTO_CLANG_THIN),$(call sfu_refuse,CONFIG_AUTOFDO_CLANG))
+# Before kCFI (6.1), a function pointer had to point into a jump table.
+$(if $(filter -fsanitize=cfi,$(KBUILD_CFLAGS)),$(call sfu_refuse,CONFIG_CFI_CLANG))
 endif
 
 sfu_compat := $(dir $(lastword $(MAKEFILE_LIST)))
@@ -35,4 +45,6 @@ $(sfu_features): $(sfu_compat)probe.sh $(objtree)/include/generated/autoconf.h F
 	$(call if_changed,sfu_features)
 
 targets += sfu_features.h
-ccflags-y += -include $(sfu_features)
+# The dialect has been the kernel's own since 5.18.
+ccflags-y += -include $(sfu_features) -include $(sfu_compat)backports.h \
+	$(if $(filter -std=gnu89,$(KBUILD_CFLAGS)),-std=gnu11)

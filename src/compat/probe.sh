@@ -15,22 +15,33 @@ probes='
 AUPROBE			current->utask->auprobe = NULL
 FILE_USER_INODE		file_user_inode(p)
 FILE_USER_PATH		file_user_path(p)
+FTRACE_REGS		p = ftrace_get_regs((struct ftrace_regs *)p)
 FTRACE_REGS_API		struct ftrace_regs *r = p; p = (void *)ftrace_regs_get_argument(r, 0)
+FUSE_MAGIC		(void)FUSE_SUPER_MAGIC
 GET_CTIME		inode_get_ctime(p)
 GET_MTIME		inode_get_mtime(p)
 HRTIMER_SETUP		hrtimer_setup(p, NULL, 0, 0)
+IRQ_WORK_INIT_HARD	*(struct irq_work *)p = IRQ_WORK_INIT_HARD(NULL)
 NMI_TASK_WORK		(void)TWA_NMI_CURRENT
 ONE_PERF_CONTEXT	current->perf_event_ctxp = NULL
 PREPARE_HEADER		perf_prepare_header(p, p, p, p)
+RECURSION_SAFE		(void)FTRACE_OPS_FL_RECURSION_SAFE
 SHRINKER_ALLOC		p = shrinker_alloc(0, "name")
 SHRINKER_NAME		return register_shrinker(p, "name")
+SVE_VL_ACCESSOR		thread_get_sve_vl(p)
+TASK_FREEZABLE		(void)TASK_FREEZABLE
+TASK_IS_RUNNING		return task_is_running(current)
 UNWIND_USER		(void)sizeof(struct unwind_stacktrace)
 USER_WORKER		(void)PF_USER_WORKER
+VMA_ITERATOR		VMA_ITERATOR(vmas, current->mm, 0); p = vma_next(&vmas)
+VMA_LOOKUP		p = vma_lookup(p, 0)
 '
 
 # A name, and the symbol that modules may use where the kernel has that feature.
 exports='
 FPUT_SYNC		__fput_sync
+FTRACE_FREE_FILTER	ftrace_free_filter
+INT_ACTIVE_MEMCG	int_active_memcg
 TASK_WORK_ADD		task_work_add
 '
 case "$*" in
@@ -38,8 +49,8 @@ case "$*" in
 esac
 
 source_code() {
-	for name in fs ftrace hrtimer mm perf_event sched shrinker task_work \
-		unwind_user_types uprobes; do
+	for name in fs ftrace hrtimer irq_work magic mm perf_event sched shrinker \
+		task_work unwind_user_types uprobes; do
 		echo "#if __has_include(<linux/$name.h>)"
 		echo "#include <linux/$name.h>"
 		echo '#endif'

@@ -43,34 +43,15 @@ UNEXPORTED(perf_prepare_header);
 #ifndef SFU_HAVE_TASK_WORK_ADD
 UNEXPORTED(task_work_add);
 #endif
-
+#ifndef SFU_HAVE_FTRACE_FREE_FILTER
+UNEXPORTED(ftrace_free_filter);
+#endif
 #ifdef CONFIG_X86_64
-/* For a kernel that has inlined the test: this makes it, even to copy nothing. */
-static bool can_copy_nothing(void)
-{
-	u8 nothing;
-
-	return !copy_from_user_nofault(&nothing, NULL, 0);
-}
-
-DEFINE_STATIC_CALL(sfu_nmi_uaccess_okay_call, can_copy_nothing);
+UNEXPORTED(nmi_uaccess_okay);
 
 bool sfu_user_memory_is_loaded(void)
 {
 	return CALL(nmi_uaccess_okay)();
-}
-
-static void __init resolve_mm_test(void)
-{
-	unsigned long address = sfu_symbol_address("nmi_uaccess_okay");
-
-	if (address)
-		static_call_update(sfu_nmi_uaccess_okay_call,
-				   (typeof(&can_copy_nothing))address);
-}
-#else
-static void __init resolve_mm_test(void)
-{
 }
 #endif
 
@@ -113,6 +94,14 @@ static bool __init resolve_required(void)
 	if (!RESOLVE(task_work_add))
 		return false;
 #endif
+#ifndef SFU_HAVE_FTRACE_FREE_FILTER
+	if (!RESOLVE(ftrace_free_filter))
+		return false;
+#endif
+#ifdef CONFIG_X86_64
+	if (!RESOLVE(nmi_uaccess_okay))
+		return false;
+#endif
 	return RESOLVE(get_callchain_entry) && RESOLVE(put_callchain_entry) &&
 	       RESOLVE(task_work_cancel_match);
 }
@@ -139,11 +128,19 @@ int __init sfu_symbols_init(void)
 		pr_err("this kernel has no %s\n", missing);
 		return -ENOENT;
 	}
-	resolve_mm_test();
 	can_write_samples = resolve_output();
 	if (!can_write_samples)
 		pr_notice("no deferral: this kernel has no %s\n", missing);
 	return 0;
+}
+
+void sfu_ftrace_free_filter(struct ftrace_ops *ops)
+{
+#ifdef SFU_HAVE_FTRACE_FREE_FILTER
+	ftrace_free_filter(ops);
+#else
+	CALL(ftrace_free_filter)(ops);
+#endif
 }
 
 static int add_work(struct callback_head *work, enum task_work_notify_mode mode)

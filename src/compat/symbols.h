@@ -3,12 +3,15 @@
 #ifndef _SFU_SYMBOLS_H
 #define _SFU_SYMBOLS_H
 
+#include <linux/ftrace.h>
 #include <linux/perf_event.h>
 #include <linux/task_work.h>
 
 /* May sleep. Fails, naming it, if a function that is needed is missing. */
 int sfu_symbols_init(void);
 unsigned long sfu_symbol_address(const char *name);
+
+void sfu_ftrace_free_filter(struct ftrace_ops *ops);
 
 /*
  * Any context. For the current task. An NMI returns to user mode without running
@@ -24,6 +27,7 @@ struct callback_head *sfu_task_work_take(task_work_func_t function);
  * task's is loaded. The answer holds for as long as this context runs.
  */
 #ifdef CONFIG_X86_64
+bool nmi_uaccess_okay(void); /* the kernel hides this from modules */
 bool sfu_user_memory_is_loaded(void);
 #else
 #define sfu_user_memory_is_loaded() true

@@ -26,7 +26,7 @@ bool sfu_wait_until(struct wait_queue_head *queue, bool (*done)(void *argument),
 		finished = done(argument) || fatal_signal_pending(current);
 		if (finished || ktime_get() >= deadline)
 			break;
-		schedule_hrtimeout(&deadline, HRTIMER_MODE_ABS);
+		sfu_schedule_freezable(&deadline);
 	}
 	finish_wait(queue, &wait);
 	return finished;

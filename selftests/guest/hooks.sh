@@ -1,0 +1,118 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# Switching the hooks on and off. Needs two CPUs that run in parallel.
+# shellcheck source=selftests/lib/hooks.sh
+. "$(dirname "$0")/../lib/hooks.sh"
+
+hooks=/sys/module/sframe_unwind/hooks
+tracing=/sys/kernel/tracing
+
+before_each() {
+	load idle_grace_ms=1000
+	start_daemon
+}
+
+probed() {
+	awk '!/DISABLED/ { sub(/\+.*/, "", $3); print $3 }' /sys/kernel/debug/kprobes/list
+}
+
+# The kernel's functions that ftrace or a kprobe has patched.
+patched() {
+	awk '/^[^\t ]/ && $1 !~ /^sfu_placeholder/ { print $1 }' "$tracing"/enabled_functions |
+		cat - <(probed) | sort | xargs
+}
+
+claimed() {
+	grep -Lx off "$hooks"/* | sed 's|.*/||' | sort | xargs
+}
+
+only_these_are_patched() {
+	expect "$(patched)" = "$1"
+}
+
+# Profiles once, and waits until the module is as it was.
+one_round() {
+	local idle pages=unmap
+
+	idle=$(patched)
+	can_trace_perf || pages=warm
+	record -g -e "$traced" -- "$programs/cold" "$pages" 20
+	expect "$(count_whole)" = "20 20"
+	eventually is_idle
+	eventually only_these_are_patched "$idle"
+}
+
+states_are_true() {
+	local idle round
+
+	eventually hooks_are_off
+	idle=$(patched)
+	expect "$(claimed)" = "$idle"
+	for round in 1 2; do
+		set_parameter always_on 1
+		sframectl sync
+		expect "$(patched)" "~" exit_mmap
+		expect "$(claimed)" = "$(patched)"
+		expect "$round $(<"$hooks"/exit_mmap)" = "$round fired"
+		expect "$(<"$hooks"/get_callchain_buffers)" = on
+		switch_off
+		eventually only_these_are_patched "$idle"
+		expect "$(claimed)" = "$idle"
+	done
+}
+
+# Once off, a hook must not keep a livepatch out, and must mind one that has come.
+owned_in_between() {
+	one_round
+	insmod "$install/sfu_test.ko" owns=perf_event_output_forward
+	stack_is "$whole_chain" "$programs/chain"
+	expect "$(status .features.deferral)" "~" ^lost
+	rmmod sfu_test
+	eventually is_idle
+	eventually hooks_are_off
+	one_round
+}
+
+# ftrace then calls the hooks by another way, from its list of all tracers.
+beside_a_tracer() {
+	echo exit_mmap perf_callchain_user uprobe_dup_mmap >"$tracing"/set_ftrace_filter
+	trap 'echo nop >"$tracing"/current_tracer' EXIT
+	echo function >"$tracing"/current_tracer
+	one_round
+	one_round
+	expect "$(<"$tracing"/trace)" "~" exit_mmap
+}
+
+# Nothing but the spinner ever runs on CPU 1. As on an isolated CPU, the kernel's
+# unbound work and everything else are kept away from it.
+with_a_cpu_taken() {
+	local task spinner round server=/sys/kernel/debug/sched/fair_server/cpu1/runtime
+
+	for task in /proc/[0-9]*; do
+		taskset -ap 1 "${task#/proc/}" >/dev/null 2>&1 || true
+	done
+	echo 1 >/sys/devices/virtual/workqueue/cpumask
+	sysctl -q kernel.sched_rt_runtime_us=-1
+	[ ! -e "$server" ] || echo 0 >"$server"
+	# perf patches code of its own at the first use and the last, so keep one open.
+	perf stat -C 0 -e "$traced" -o /dev/null -- sleep infinity &
+	# shellcheck disable=SC2064 # the pid is known now
+	trap "kill -INT $!" EXIT
+	sleep 1
+	chrt -f 1 taskset 2 sh -c 'while :; do :; done' &
+	spinner=$!
+	# shellcheck disable=SC2064
+	trap "kill -KILL $spinner \$(jobs -p)" EXIT
+	sleep 1
+	taskset 2 touch ran &
+	for round in 1 2; do
+		one_round
+	done
+	test ! -e ran
+}
+
+check "the state of each hook is what ftrace has patched" states_are_true
+check "a function that is taken while its hook is off" with_deferral owned_in_between
+check "beside another tracer of the same functions" beside_a_tracer
+check "on and off while a real-time task has a CPU to itself" with_a_cpu_taken
+finish_in_guest
