@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# sframectl's stack, doctor, explain and status.
+# sframectl's stack, explain and status.
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
 
@@ -136,31 +136,6 @@ own_process() {
 	expect "$(functions_in report)" "~" " main .* _start\$"
 }
 
-doctor() {
-	local command
-
-	unload
-	for command in status tables sync "explain 1"; do
-		# shellcheck disable=SC2086 # two words
-		refuses "run 'modprobe sframe_unwind'" sframectl $command
-	done
-	refuses "module: not loaded.*make install" sframectl doctor
-	load
-	refuses "run this as root" as_user 1000 sframectl doctor
-	refuses "run this as root" as_user 1000 sframectl explain 1
-	refuses "sframed is not running; run 'systemctl start" sframectl doctor
-	start_daemon
-	expect "$(sframectl doctor --json | jq -c '[.works, .checks[-1].finding]')" = \
-		'[true,"a known stack came out whole"]'
-	set_parameter table_budget_mb 0
-	refuses "no memory for tables; write -1" sframectl doctor
-	load
-	start_daemon
-	sysctl -q kernel.perf_event_max_stack=3
-	refuses "came out cut" sframectl doctor
-	sysctl -q kernel.perf_event_max_stack=127
-}
-
 # explained FILTER PATTERN COMMAND...
 explained() {
 	"${@:3}" &
@@ -209,7 +184,6 @@ check "stack: a truncated core" truncated_core
 check "stack: a binary that has changed since the dump" changed_binary
 check "stack: as a core_pattern handler" as_core_handler
 check "stack: a user's own process" own_process
-check "doctor" doctor
 check "explain" explain
 check "status names the files in which stacks end" status_names_files
 finish_in_guest

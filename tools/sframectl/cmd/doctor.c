@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * sframectl doctor: checks the kernel, the module, the daemon and one sample.
+ * sframectl doctor: checks the kernel, the module, the daemon and some samples.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -11,12 +11,20 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "daemon_test.h"
+#include "hook_test.h"
+#include "kernel_file.h"
 #include "self_test.h"
 #include "sframectl/report/report.h"
 #include "sframectl/report/state.h"
 
 #define MODULE "/sys/module/" SFU_CONTROL_NAME
 #define SYSCTL "/proc/sys/kernel/"
+#define DKMS_KEY "/var/lib/dkms/mok.pub"
+#define UBUNTU_KEY "/var/lib/shim-signed/mok/MOK.der"
+#define ENROL(key)                                  \
+	"enrol the key with 'mokutil --import " key \
+	"', reboot, and run 'modprobe sframe_unwind'"
 #define SYNC_TIMEOUT_MS 15000
 #define USUAL_MAX_STACK 127
 
@@ -54,17 +62,6 @@ static bool setting_is(const char *path, long wanted)
 	return read_number(path, &value) && value == wanted;
 }
 
-static bool starts_with(const char *path, const char *text)
-{
-	char start[16] = "";
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	bool match = read(fd, start, sizeof(start) - 1) > 0 &&
-		     !strncmp(start, text, strlen(text));
-
-	close(fd);
-	return match;
-}
-
 static bool check_kernel(struct doctor *doctor)
 {
 	static const char *const needs[][2] = {
@@ -78,7 +75,7 @@ static bool check_kernel(struct doctor *doctor)
 		if (access(needs[i][0], F_OK))
 			return add_result(
 				doctor, "kernel", PROBLEM, needs[i][1],
-				"boot a distribution's kernel, 6.1 or later");
+				"boot a distribution's kernel, 5.10 or later");
 	if (!doctor->loaded && setting_is(SYSCTL "ftrace_enabled", 0))
 		return add_result(doctor, "kernel", PROBLEM,
 				  "ftrace is switched off",
@@ -114,12 +111,13 @@ static bool check_module(struct doctor *doctor)
 			doctor, "module", PROBLEM,
 			"not loaded, nor installed for this kernel",
 			"install the kernel's headers and sframe-unwind-dkms, or run 'make install'");
-	if (starts_with("/sys/module/module/parameters/sig_enforce", "Y") ||
-	    starts_with(lockdown, "none "))
+	if (file_has_line("/sys/module/module/parameters/sig_enforce", "Y") ||
+	    file_has_line(lockdown, "none "))
 		return add_result(
 			doctor, "module", PROBLEM,
 			"not loaded, and this kernel takes only signed modules",
-			"enrol the key with 'mokutil --import /var/lib/dkms/mok.pub', reboot, and run 'modprobe sframe_unwind'");
+			access(UBUNTU_KEY, F_OK) ? ENROL(DKMS_KEY) :
+						   ENROL(UBUNTU_KEY));
 	return add_result(
 		doctor, "module", PROBLEM, "not loaded",
 		"run 'modprobe sframe_unwind'; if that fails, dmesg says why");
@@ -160,20 +158,56 @@ static int check_device(struct doctor *doctor)
 	return -1;
 }
 
-static void check_state(struct doctor *doctor, const struct state *state,
-			int control)
+static void check_daemon(struct doctor *doctor, const struct state *state,
+			 const struct daemon_test *daemon)
 {
-	const u32 timeout_ms = SYNC_TIMEOUT_MS;
-	const struct feature *feature;
+	char *advice = format_text("run 'kill -CONT %d'", daemon->pid);
 
 	if (!(state->status.flags & SFU_STATUS_DAEMON))
 		add_result(doctor, "daemon", PROBLEM, "sframed is not running",
 			   START_DAEMON);
-	else if (ioctl(control, SFU_IOC_SYNC, &timeout_ms))
-		add_result(doctor, "daemon", NOTE, "tables are still pending",
-			   "see 'sframectl tables', and sframed's log");
+	else if (daemon->stopped)
+		add_result(doctor, "daemon", PROBLEM,
+			   "sframed is stopped by a signal or a debugger",
+			   advice);
+	else if (daemon->frozen)
+		add_result(doctor, "daemon", PROBLEM,
+			   "sframed is in a frozen cgroup",
+			   "run 'systemctl thaw sframed'");
 	else
 		add_result(doctor, "daemon", OK, "attached", "");
+	free(advice);
+}
+
+static void check_cache(struct doctor *doctor, const struct daemon_test *daemon)
+{
+	static const struct {
+		enum level level;
+		const char *finding, *advice;
+	} results[] = {
+		[CACHE_USABLE] = { OK, "has room", "" },
+		[CACHE_MISSING] = { NOTE, "does not exist, so no table is kept",
+				    "see sframed's options and its log" },
+		[CACHE_READ_ONLY] = { NOTE, "is read-only, so no table is kept",
+				      "give sframed another --cache" },
+		[CACHE_FULL] = { PROBLEM,
+				 "is on a full disk, so no table is kept",
+				 "free some space there" },
+	};
+	char *name = printable(daemon->cache);
+	char *finding = format_text("%s %s", name,
+				    results[daemon->cache_state].finding);
+
+	add_result(doctor, "cache", results[daemon->cache_state].level, finding,
+		   results[daemon->cache_state].advice);
+	free(finding);
+	free(name);
+}
+
+static void check_state(struct doctor *doctor, const struct state *state)
+{
+	const struct feature *feature;
+
 	if (!state_counter(state, "table_budget_bytes"))
 		add_result(doctor, "budget", PROBLEM, "no memory for tables",
 			   "write -1 to " MODULE "/parameters/table_budget_mb");
@@ -189,43 +223,133 @@ static void check_state(struct doctor *doctor, const struct state *state,
 				   "this feature is lost", "dmesg says why");
 }
 
-static void check_sample(struct doctor *doctor, int control)
+static void refused(struct doctor *doctor)
 {
-	const u32 timeout_ms = SYNC_TIMEOUT_MS;
-	enum self_test_result result;
-	struct error_message message;
+	add_result(
+		doctor, "sample", PROBLEM, strerror(errno),
+		"perf_event_open() fails: check seccomp, SELinux and lockdown");
+}
 
-	result = self_test_run(&message);
-	/* The module may be set not to wait for tables, so sync and retry. */
-	if (result == SELF_TEST_CUT &&
-	    !ioctl(control, SFU_IOC_SYNC, &timeout_ms))
-		result = self_test_run(&message);
-	if (result == SELF_TEST_REFUSED)
-		add_result(
-			doctor, "sample", PROBLEM, message.text,
-			"perf_event_open() fails: check seccomp, SELinux and lockdown");
-	else if (result == SELF_TEST_CUT)
-		add_result(
-			doctor, "sample", PROBLEM, "a known stack came out cut",
-			"mend the notes above; 'sframectl status' has the reasons");
+/* A few may be cut: an NMI can come while the stack cannot be read. */
+static bool came_out_whole(const struct self_test *test)
+{
+	return test->nr_whole && test->nr_whole * 10 >= test->nr_samples * 9;
+}
+
+static bool check_sample(struct doctor *doctor, struct self_test *test)
+{
+	bool sampled;
+
+	self_test_use_default(test);
+	sampled = self_test_run(test) && test->nr_samples;
+	if (!sampled && test->attr.type == PERF_TYPE_HARDWARE) {
+		add_result(doctor, test->event, NOTE,
+			   "this event opens, but gives no samples",
+			   "profile with 'perf record -e cpu-clock'");
+		self_test_use_timer(test);
+		sampled = self_test_run(test);
+	}
+	if (!sampled) {
+		refused(doctor);
+		return false;
+	}
+	add_result(doctor, "event", OK, test->event, "");
+	if (came_out_whole(test))
+		return add_result(doctor, "sample", OK,
+				  "a known stack came out whole", "");
+	return add_result(
+		doctor, "sample", PROBLEM, "a known stack came out cut",
+		"mend the notes above; 'sframectl status' has the reasons");
+}
+
+static void check_deferral(struct doctor *doctor, struct self_test *test)
+{
+	static const char cut[] = "a stack with a missing page came out cut";
+
+	test->cold = true;
+	if (!self_test_run(test))
+		refused(doctor);
+	else if (came_out_whole(test))
+		add_result(doctor, "deferred sample", OK,
+			   "a stack with a missing page came out whole", "");
+	else if (setting_is(MODULE "/parameters/defer_ms", 0))
+		add_result(doctor, "deferred sample", NOTE, cut,
+			   "raise " MODULE "/parameters/defer_ms");
 	else
-		add_result(doctor, "sample", OK, "a known stack came out whole",
-			   "");
+		add_result(doctor, "deferred sample", PROBLEM, cut,
+			   "'sframectl status' has the reasons");
+}
+
+static void check_hooks(struct doctor *doctor)
+{
+	struct hook_test test;
+	char *finding;
+
+	hook_test_run(&test);
+	finding = test.silent ? format_text("%s never fired", test.silent) :
+				format_text("all %u fired", test.nr_fired);
+	if (test.silent)
+		add_result(
+			doctor, "hooks", PROBLEM, finding,
+			"this kernel may have inlined that; unload the module, and report it");
+	else if (!test.nr_fired)
+		add_result(doctor, "hooks", NOTE,
+			   "this module does not list them",
+			   "load the module that came with this sframectl");
+	else
+		add_result(doctor, "hooks", OK, finding, "");
+	if (test.ftrace_untried)
+		add_result(doctor, "hooks", NOTE,
+			   "the one for ftrace's stacks was not tried",
+			   "that needs tracefs, at /sys/kernel/tracing");
+	free(finding);
+	free(test.silent);
+}
+
+static void check_in_use(struct doctor *doctor, const struct state *state,
+			 int control)
+{
+	struct perf_event_attr attr = ring_software_event(PERF_COUNT_SW_DUMMY);
+	const u32 timeout_ms = SYNC_TIMEOUT_MS;
+	struct self_test test = { 0 };
+	struct ring profiler;
+
+	/* While this is open, the hooks are on and this process is tracked. */
+	if (!ring_open(&profiler, attr, 0, -1, getpagesize())) {
+		refused(doctor);
+		return;
+	}
+	if (ioctl(control, SFU_IOC_SYNC, &timeout_ms))
+		add_result(doctor, "tables", NOTE, "tables are still pending",
+			   "see 'sframectl tables', and sframed's log");
+	if (check_sample(doctor, &test) &&
+	    state->status.features & SFU_FEATURE_DEFERRAL)
+		check_deferral(doctor, &test);
+	check_hooks(doctor);
+	ring_close(&profiler);
 }
 
 static void check_running(struct doctor *doctor)
 {
 	int control = check_device(doctor);
+	struct daemon_test daemon;
 	struct state state;
+	bool daemon_found;
 
 	if (control < 0)
 		return;
-	if (state_read(&state))
-		check_state(doctor, &state, control);
-	else
+	daemon_found = daemon_test_run(&daemon);
+	if (state_read(&state)) {
+		check_daemon(doctor, &state, &daemon);
+		check_state(doctor, &state);
+	} else {
 		doctor->healthy = false;
+	}
 	if (doctor->healthy)
-		check_sample(doctor, control);
+		check_in_use(doctor, &state, control);
+	if (daemon_found)
+		check_cache(doctor, &daemon);
+	free(daemon.cache);
 	state_release(&state);
 	close(control);
 }

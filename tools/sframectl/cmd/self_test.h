@@ -3,11 +3,24 @@
 #ifndef _CMD_SELF_TEST_H
 #define _CMD_SELF_TEST_H
 
+#include "common/ring.h"
 #include "common/util.h"
 
-enum self_test_result { SELF_TEST_WHOLE, SELF_TEST_CUT, SELF_TEST_REFUSED };
+struct self_test {
+	struct perf_event_attr attr;
+	const char *event; /* its name in perf */
+	bool cold; /* whether the outer part of the stack is not resident */
+	unsigned int nr_samples, nr_whole;
+};
 
-/* Has perf sample this process, and compares that with the calls it has made. */
-enum self_test_result self_test_run(struct error_message *message);
+/* Chooses what plain "perf record" would: the most precise cycles, or a timer. */
+void self_test_use_default(struct self_test *test);
+void self_test_use_timer(struct self_test *test);
+
+/*
+ * Has perf sample a thread, and compares that with the calls it has made. Sets
+ * errno if it cannot sample.
+ */
+bool self_test_run(struct self_test *test);
 
 #endif /* _CMD_SELF_TEST_H */
