@@ -46,7 +46,7 @@ help:
 	@echo 'test-steps      the long per-instruction test'
 	@echo 'test-wide       codecs, runtimes and hand-written assembly'
 	@echo 'test-debug      the guest tests and stress on kernels with KASAN and lockdep'
-	@echo 'test-packages   packages, and their life in a guest with systemd'
+	@echo 'test-packages   packages, and their life in a guest with systemd and Secure Boot'
 	@echo 'stress, fuzz    each for SFU_MINUTES (30)'
 	@echo 'coverage        the lines that fuzzing has reached'
 	@echo 'bench           benchmarks, also into build/bench.json'

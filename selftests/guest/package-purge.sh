@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# The third boot of the guest with systemd, on its second kernel.
+# The last boot of the guest with systemd, on its second kernel.
 # shellcheck source=selftests/lib/package.sh
 . "$(dirname "$0")/../lib/package.sh"
 
@@ -14,6 +14,7 @@ nothing_is_left() {
 	expect "$(grep -l sframe_unwind /lib/modules/*/modules.dep)" = ""
 }
 
+check "Secure Boot and lockdown are on" is_locked_down
 check "stacks are whole on the second kernel" stacks_are_whole
 check "purging leaves nothing behind" nothing_is_left
 finish

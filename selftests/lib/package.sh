@@ -7,8 +7,15 @@ keep_kallsyms=1
 . "$(dirname "${BASH_SOURCE[0]}")/guest.sh"
 
 one_scenario=1
+# shellcheck disable=SC2034 # for the tests
+files=$install/files
 rm "$install"/bin/{sframectl,sframed,libsframe-unwind.so.1}
 export DEBIAN_FRONTEND=noninteractive
+
+is_locked_down() {
+	expect "$(mokutil --sb-state)" = "SecureBoot enabled"
+	expect "$(</sys/kernel/security/lockdown)" "~" '\[integrity\]'
+}
 
 stacks_are_whole() {
 	local whole all

@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 import bench
 import jobs
 import lint
-import packages
 import plan
 import survey
 import vm
@@ -79,19 +78,22 @@ def main(arguments: list[str]) -> bool:
     if kernels is None:
         chosen = choose_jobs(target, " ".join(pattern))
         kernels = list(dict.fromkeys(job.kernel for job in chosen if job.kernel))
+    elif target == "bench":
+        kernels = bench.kernels_for(kernels, " ".join(pattern))
     groups = {job.group for job in chosen}
     arches = set(plan.ARCHES) if groups & {*VARIANTS} else {k.arch for k in kernels}
-    arches |= {"x86_64"} if "packages" in groups or target == "survey" else set()
+    arches |= (
+        {"x86_64"} if groups & {"packages", "demo"} or target == "survey" else set()
+    )
 
     if needs:
         parts = ["source", *(f"guest-{arch}" for arch in sorted(arches))]
         parts += ["binutils"] * (target not in ("demo", "bench"))
         parts += [f"wide-guest-{arch}" for arch in arches if target == "test-wide"]
         parts += [f"wide-guest-{arch}" for arch in plan.ARCHES if target == "survey"]
-        parts += ["linux"] * any(kernel.from_source for kernel in kernels)
-        parts += ["series"] * ("series" in groups)
-        parts += packages.PARTS * ("packages" in groups)
-        print(*parts, *dict.fromkeys(kernel.part for kernel in kernels), sep="\n")
+        parts += [part for job in chosen for part in job.parts]
+        parts += [part for kernel in kernels for part in kernel.parts]
+        print(*dict.fromkeys(parts), sep="\n")
         return True
     if target == "format":
         return lint.reformat()

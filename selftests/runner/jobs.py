@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+import bochs
 import vm
 
 Show = Callable[[str], None]
@@ -45,6 +46,7 @@ class Job:
     run: Callable[[Show], Score]
     kernel: vm.Kernel | None = None  # for which the module must be built first
     guest: vm.Guest | None = None
+    parts: Sequence[str] = ()  # of the cache, besides the usual and the kernel's
 
     @property
     def alone(self) -> bool:
@@ -140,7 +142,8 @@ def guest_job(
             show(problem)
         return score_ktap(outcome)
 
-    return Job(str(kernel), ",".join(scripts), run, kernel, guest)
+    parts = [bochs.PART] * guest.in_bochs
+    return Job(str(kernel), ",".join(scripts), run, kernel, guest, parts)
 
 
 def run_job(job: Job) -> Score:

@@ -3,6 +3,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+import host_demo
 import jobs
 import lint
 import packages
@@ -15,11 +16,13 @@ Wanted = Callable[[str, str], bool]
 ARCHES = ("arm64", "x86_64")
 MAIN = ARM64, X86_64 = [Kernel("6.12", arch) for arch in ARCHES]
 OLDEST_AND_NEWEST = [
-    Kernel(name, arch) for name in ("6.1", "newest") for arch in ARCHES
+    Kernel(name, arch) for name in ("5.10", "newest") for arch in ARCHES
 ]
+LONG_TERM = [Kernel("6.1", arch) for arch in ARCHES]
 KCFI = Kernel("kcfi", "x86_64")
 MATRIX = [
     *(Kernel("6.12-rt", arch) for arch in ARCHES),
+    *LONG_TERM,
     *OLDEST_AND_NEWEST,
     Kernel("6.12-16k", "arm64"),
     KCFI,
@@ -32,11 +35,12 @@ KCSAN = Kernel("kcsan", "x86_64")
 # The module runs with its default time-outs in these two.
 ONE_CPU = Guest(cpus=1, clock=Clock.INSTRUCTIONS)
 TWO_CPUS = Guest(cpus=2, clock=Clock.INSTRUCTIONS)
+WITH_IBT = Guest(cpus=1, clock=Clock.INSTRUCTIONS, in_bochs=True)
 PARALLEL = vm.ORDINARY
 
 GUEST_TESTS = (
     *("stock", "consumers", "frames", "basics", "files", "library", "deferral"),
-    *("loading", "full-size"),
+    *("loading", "hooks", "doctor", "full-size"),
     # These test code that is the same on both architectures.
     *("limits", "activation", "tables", "commands", "isolation", "waiting"),
     *("stalls", "cache", "full-limits"),
@@ -51,6 +55,11 @@ NATIVE_TESTS = (
     *("steps", "converter", "assemblers", "commands"),
     *("manual", "unit", "layers"),
 )
+REFUSED = {
+    "CONFIG_UPROBES=": "needs CONFIG_UPROBES",
+    "CONFIG_LTO_CLANG_FULL=y": "with CONFIG_LTO_CLANG_FULL",
+    "CONFIG_LTO_CLANG_THIN=y CONFIG_AUTOFDO_CLANG=y": "with CONFIG_AUTOFDO_CLANG",
+}
 
 
 def names_in(directory: str, pattern: str) -> list[str]:
@@ -76,18 +85,21 @@ def compile_each_series(show: jobs.Show) -> jobs.Score:
     return score
 
 
-def missing_option_job(kernel: Kernel) -> jobs.Job:
-    def run(show: jobs.Show) -> jobs.Score:
-        output = jobs.run_here(
-            kernel.make_command(kernel.out, "CONFIG_UPROBES="), show
-        ).output
-        ours = [line for line in output.splitlines() if not line.startswith("make")]
-        named = len(ours) == 1 and "needs CONFIG_UPROBES" in ours[0]
-        return (
-            jobs.Score(passed=1) if named else jobs.Score(failed=["option not named"])
-        )
+def refusal_job(kernel: Kernel) -> jobs.Job:
+    """The build stops at once, and names the option that is the trouble."""
 
-    return jobs.Job(str(kernel), "missing option", run, kernel)
+    def run(show: jobs.Show) -> jobs.Score:
+        score = jobs.Score()
+        for options, message in REFUSED.items():
+            command = kernel.make_command(kernel.out, *options.split())
+            output = jobs.run_here(command, lambda _: None).output
+            ours = [line for line in output.splitlines() if not line.startswith("make")]
+            named = len(ours) == 1 and message in ours[0]
+            show(f"ok {options}" if named else f"not ok {options}: {output}")
+            score.add(jobs.Score(passed=1) if named else jobs.Score(failed=[options]))
+        return score
+
+    return jobs.Job(str(kernel), "refused options", run, kernel)
 
 
 class Plan:
@@ -110,7 +122,7 @@ class Plan:
     def _other_kernels(self, kernels: Sequence[Kernel]) -> Iterator[jobs.Job]:
         yield from self._boot(kernels, ["smoke"], TWO_CPUS)
         yield from self._only(*map(inspect_job, kernels))
-        yield from self._only(*map(missing_option_job, kernels))
+        yield from self._only(*map(refusal_job, kernels))
 
     def _x86_64_only(self, kernels: Sequence[Kernel]) -> Iterator[jobs.Job]:
         kernels = [kernel for kernel in kernels if kernel.arch == "x86_64"]
@@ -136,16 +148,16 @@ class Plan:
     def test_all(self) -> Iterator[jobs.Job]:
         yield from self.test()
         for kernel, scripts in (
-            (ARM64, ["basics", "consumers", "files", "library", "full-size"]),
+            (ARM64, ["basics", "consumers", "files", "library", "doctor", "full-size"]),
             (X86_64, ["waiting", "stalls", "cache", "tables"]),
-            (X86_64, ["files", "library", "commands", "isolation"]),
+            (X86_64, ["files", "library", "commands", "doctor", "isolation"]),
             (X86_64, ["full-limits", "full-size"]),
         ):
             yield from self._boot([kernel], scripts, ONE_CPU)
         yield from self._x86_64_only([X86_64])
         yield from self._only(release.job(X86_64, ONE_CPU))
-        yield from self._boot(MAIN, ["deferral", "loading"], PARALLEL)
-        yield from self._other_kernels(OLDEST_AND_NEWEST)
+        yield from self._boot(MAIN, ["deferral", "loading", "hooks"], PARALLEL)
+        yield from self._other_kernels([*OLDEST_AND_NEWEST, *LONG_TERM])
 
     def test_wide(self) -> Iterator[jobs.Job]:
         for script in names_in("selftests/wide", "*.sh"):
@@ -154,16 +166,19 @@ class Plan:
     def test_matrix(self) -> Iterator[jobs.Job]:
         yield from self._boot(MATRIX, GUEST_TESTS, PARALLEL)
         yield from self._x86_64_only(MATRIX)
+        yield from self._boot([X86_64, Kernel("newest", "x86_64")], ["ibt"], WITH_IBT)
         yield from self._boot(MAINLINE, ["smoke"], PARALLEL)
         yield from self._only(*map(inspect_job, MATRIX + MAINLINE))
-        yield from self._only(jobs.Job("series", "compile", compile_each_series))
+        yield from self._only(
+            jobs.Job("series", "compile", compile_each_series, parts=["series"])
+        )
 
     def test_steps(self) -> Iterator[jobs.Job]:
         yield from self._only(jobs.native_job("steps-long"))
         yield from self._boot(MAIN, ["steps-long"], PARALLEL)
 
     def test_packages(self) -> Iterator[jobs.Job]:
-        return self._only(packages.job())
+        return self._only(packages.job(), host_demo.job(ONE_CPU))
 
     def test_debug(self) -> Iterator[jobs.Job]:
         yield from self._boot(DEBUG, ["stress"], Guest(cpus=4))

@@ -14,9 +14,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import bochs
+import firmware
+
 TOP = Path("/src")
 CACHE = Path("/cache")
 BUILD = TOP / "build"
+BACKPORTS = "src/compat/backports.h"
 CROSS = {"x86_64": "x86_64-linux-gnu-", "arm64": "aarch64-linux-gnu-"}
 DRIVERS = [
     "virtio_pci",
@@ -66,8 +70,24 @@ class Kernel:
 
     @property
     def part(self) -> str:
-        stock = not (self.from_source or re.match("systemd|second|series/", self.name))
+        stock = not (
+            self.from_source or re.match("systemd|second|demo|series/", self.name)
+        )
         return "kernel-" * stock + f"{self.name}-{self.arch}"
+
+    @property
+    def parts(self) -> list[str]:
+        """All that it needs in the cache, in the order in which to make them."""
+        sources = ["linux"] * self.from_source
+        return [*sources, self.part, *["gcc-10"] * (self.name == "5.10")]
+
+    @property
+    def compiler(self) -> list[str]:
+        """For make, unless the headers ask for a compiler that the build root has."""
+        return {
+            "kcfi": ["LLVM=1"],
+            "5.10": [f"CC={CACHE}/gcc-10/usr/bin/{CROSS[self.arch]}gcc-10"],
+        }.get(self.name, [])
 
     @property
     def root(self) -> Path:
@@ -98,7 +118,7 @@ class Kernel:
             f"CROSS_COMPILE={CROSS[self.arch]}",
             f"KBUILD_OUTPUT={self.headers}",
             "CONFIG_DEBUG_INFO_BTF_MODULES=",
-            *["LLVM=1"] * (self.name == "kcfi"),
+            *self.compiler,
             *["SFU_MAINLINE_EXPORTS=1"] * self.mainline_exports,
             *arguments,
             "modules",
@@ -120,9 +140,12 @@ class Kernel:
 
     def build_commands(self) -> list[list[str]]:
         self.link_sources(self.out)
+        compat = f"-include {self.out}/sfu_features.h -include {TOP}/{BACKPORTS}"
         return [
             self.make_command(self.out, "W=1", "KCFLAGS=-Werror"),
-            self.make_command(self.out / "selftests/module"),
+            self.make_command(
+                self.out / "selftests/module", f"KCFLAGS=-std=gnu11 {compat}"
+            ),
         ]
 
 
@@ -146,6 +169,8 @@ class Guest:
     disk: Path | None = None  # one with systemd, which keeps what is written
     wide: bool = False  # with Debian's codecs and runtimes, and with SVE
     extra: Path | None = None  # a directory to put beside the tests
+    efi_variables: Path | None = None  # to boot with Secure Boot, and these
+    in_bochs: bool = False  # one CPU that has IBT, and whose clock counts instructions
 
 
 ORDINARY = Guest()
@@ -161,8 +186,8 @@ class Outcome:
     problems: list[str] = field(default_factory=list)
 
 
-def driver_files(kernel: Kernel) -> list[Path]:
-    """Those of DRIVERS that are modules, each after what it needs."""
+def driver_files(kernel: Kernel, drivers: list[str]) -> list[Path]:
+    """Those that are modules, each after what it needs."""
     modules = kernel.root / "usr/lib/modules" / kernel.release
     if not (modules / "modules.dep.bin").exists():
         subprocess.run(
@@ -171,7 +196,7 @@ def driver_files(kernel: Kernel) -> list[Path]:
             stderr=subprocess.DEVNULL,
         )
     listing = subprocess.run(
-        ["modprobe", "-qaD", "-d", kernel.root, "-S", kernel.release, *DRIVERS],
+        ["modprobe", "-qaD", "-d", kernel.root, "-S", kernel.release, *drivers],
         check=False,
         capture_output=True,
         text=True,
@@ -180,13 +205,13 @@ def driver_files(kernel: Kernel) -> list[Path]:
     return [Path(path) for path in dict.fromkeys(paths)]
 
 
-def make_initramfs(kernel: Kernel, work: Path) -> Path:
+def make_initramfs(kernel: Kernel, drivers: list[str], work: Path) -> Path:
     tree = work / "initramfs"
     for name in ("bin", "dev", "drivers", "root"):
         (tree / name).mkdir(parents=True)
     shutil.copy(CACHE / f"guest-{kernel.arch}/root/usr/bin/busybox", tree / "bin")
     shutil.copy(TOP / "selftests/vm/initramfs.sh", tree / "init")
-    for number, path in enumerate(driver_files(kernel)):
+    for number, path in enumerate(driver_files(kernel, drivers)):
         data = path.read_bytes()
         (tree / f"drivers/{number:02}.ko").write_bytes(
             lzma.decompress(data) if path.suffix == ".xz" else data
@@ -215,10 +240,7 @@ def make_payload(kernel: Kernel, job: str, work: Path, guest: Guest) -> Path:
     }
     if guest.extra:
         files[guest.extra.name] = guest.extra
-    if guest.disk:
-        files["debs"] = BUILD / "packages/debs"
-        files["second-kernel"] = CACHE / "second-x86_64/debs"
-    else:
+    if not guest.disk:
         files["sframe_unwind.ko"] = kernel.out / "sframe_unwind.ko"
         files["sfu_test.ko"] = kernel.out / "selftests/module/sfu_test.ko"
         if (kernel.root / "usr/bin/perf").exists():
@@ -249,7 +271,7 @@ def kvm_boots(kernel: Kernel) -> bool:
 
 
 def uses_kvm(kernel: Kernel, guest: Guest) -> bool:
-    return guest.clock != Clock.COUNTING and kvm_boots(kernel)
+    return guest.clock != Clock.COUNTING and not guest.in_bochs and kvm_boots(kernel)
 
 
 def machine_options(kernel: Kernel, guest: Guest) -> list[str]:
@@ -261,28 +283,47 @@ def machine_options(kernel: Kernel, guest: Guest) -> list[str]:
     return [*machine.split(), "-smp", str(guest.cpus)]
 
 
-def qemu_command(kernel: Kernel, job: str, work: Path, guest: Guest) -> list[str]:
+def kernel_command_line(kernel: Kernel, guest: Guest) -> str:
     console = "ttyS0" if kernel.arch == "x86_64" else "ttyAMA0"
-    root = "wide-" * guest.wide + f"guest-{kernel.arch}"
-    disk = guest.disk or f"{CACHE}/{root}/disk.img,snapshot=on"
-    payload = make_payload(kernel, job, work, guest)
-    return [
-        *machine_options(kernel, guest),
-        *("-nodefaults", "-display", "none", "-no-reboot", "-m", "3G"),
-        *("-kernel", str(kernel.image), "-initrd", str(make_initramfs(kernel, work))),
-        "-append",
+    return (
         f"console={console} loglevel=5 oops=panic panic=-1 "
         "softlockup_panic=1 hung_task_panic=1 panic_print=0x41 cryptomgr.notests"
         + " panic_on_warn=1" * (kernel.name != "kcsan")
         + " irqchip.gicv3_pseudo_nmi=1" * (kernel.part == "debug-arm64")
         # These only slow an emulator down, but they are part of what is counted.
-        + " mitigations=off init_on_alloc=0" * (guest.clock != Clock.COUNTING),
+        + " mitigations=off init_on_alloc=0" * (guest.clock != Clock.COUNTING)
+    )
+
+
+def stock_disk(kernel: Kernel, guest: Guest) -> Path:
+    return CACHE / ("wide-" * guest.wide + f"guest-{kernel.arch}") / "disk.img"
+
+
+def qemu_command(kernel: Kernel, job: str, work: Path, guest: Guest) -> list[str]:
+    disk = guest.disk or f"{stock_disk(kernel, guest)},snapshot=on"
+    payload = make_payload(kernel, job, work, guest)
+    initramfs = make_initramfs(kernel, DRIVERS, work)
+    line = kernel_command_line(kernel, guest)
+    boot = ["-kernel", str(kernel.image), "-initrd", str(initramfs), "-append", line]
+    if variables := guest.efi_variables:
+        boot = firmware.boot_options(variables, kernel.image, initramfs, line, work)
+    return [
+        *machine_options(kernel, guest),
+        *("-nodefaults", "-display", "none", "-no-reboot", "-m", "3G"),
         *("-drive", f"file={disk},format=raw,if=virtio"),
         *("-drive", f"file={payload},format=raw,if=virtio"),
+        *boot,
         *("-serial", f"file:{work}/console", "-device", "virtio-serial-pci"),
         *("-chardev", "stdio,id=job,signal=off"),
         *("-device", "virtserialport,chardev=job,nr=1"),
     ]
+
+
+def bochs_command(kernel: Kernel, job: str, work: Path, guest: Guest) -> list[str]:
+    initramfs = make_initramfs(kernel, bochs.DRIVERS, work)
+    bochs.make_cd(kernel.image, initramfs, kernel_command_line(kernel, guest), work)
+    payload = make_payload(kernel, job, work, guest)
+    return bochs.command(stock_disk(kernel, guest), payload, work)
 
 
 def only_our_race(report: re.Match[str]) -> str:
@@ -303,7 +344,8 @@ def run(
     status = None
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        command = qemu_command(kernel, job, work, guest)
+        emulator = bochs_command if guest.in_bochs else qemu_command
+        command = emulator(kernel, job, work, guest)
         with subprocess.Popen(
             ["timeout", "--foreground", str(timeout), *command],
             stdin=subprocess.PIPE,

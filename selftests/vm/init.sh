@@ -37,7 +37,8 @@ hand_over_to_systemd() {
 # Under emulation the kernel would find sampling slow, and throttle it.
 echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
 
-until port=$(compgen -G '/dev/vport*p1'); do
+# The kernel's command line may name another.
+until [ -n "${port:-}" ] || port=$(compgen -G '/dev/vport*p1'); do
 	sleep 0.05
 done
 cd /opt/sfu || exit

@@ -8,11 +8,16 @@ mount -t devtmpfs none /dev
 for driver in /drivers/*; do
 	insmod "$driver"
 done
-while [ ! -b /dev/vdb ]; do
+# The kernel's command line may name other disks, which come in either order.
+set -- "${disks:-/dev/vd}a" "${disks:-/dev/vd}b"
+until [ -b "$1" ] && [ -b "$2" ]; do
 	sleep 0.05
 done
-mount -t ext4 /dev/vda /root
+if ! mount -t ext4 "$1" /root; then
+	set -- "$2" "$1"
+	mount -t ext4 "$1" /root
+fi
 mkdir -p /root/opt/sfu /root/dev
-tar -x -C /root/opt/sfu -f /dev/vdb
+tar -x -C /root/opt/sfu -f "$2"
 mount --move /dev /root/dev
 exec switch_root /root /bin/bash /opt/sfu/init.sh

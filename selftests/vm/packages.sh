@@ -45,10 +45,29 @@ systemd_packages=(
 	libjson-c5 libseccomp2 libsodium23
 )
 
+# What "make demo HOST=1" needs, besides the kernel's headers.
+demo_packages=(
+	build-essential libelf-dev libdw-dev libjson-c-dev libseccomp-dev libsodium-dev
+	linux-perf kmod python3 sqlite3 xz-utils zstd openssl libdevel-nytprof-perl
+)
+
+# What boots a machine with Secure Boot, and what its owner needs to enrol a key.
+firmware_packages=(ovmf shim-signed shim-helpers-amd64-signed grub-efi-amd64-signed)
+enrolment_packages=(mokutil libefivar1t64 libkeyutils1 openssl)
+
+bochs_packages=(bochs bochs-term bochsbios vgabios isolinux syslinux-common xorriso)
+
+# Debian 11's compilers, for its kernel.
+gcc_packages=(
+	gcc-10 cpp-10 libgcc-10-dev
+	gcc-10-aarch64-linux-gnu cpp-10-aarch64-linux-gnu libgcc-10-dev-arm64-cross
+)
+
 binutils_packages=(binutils-x86-64-linux-gnu binutils-aarch64-linux-gnu)
 
 # Kernel name: suite and flavour, where @ stands for Debian's architecture.
 declare -A kernels=(
+	[5.10]="bullseye @"
 	[6.1]="bookworm @"
 	[6.12]="trixie @"
 	[6.12-rt]="trixie rt-@"

@@ -14,6 +14,10 @@
 #   kcfi-x86_64        another, built by clang with kCFI
 #   systemd-x86_64     a whole Debian guest, with its kernel, for the packages
 #   second-x86_64      a newer kernel for that guest to install
+#   firmware           OVMF, shim and GRUB, to boot that guest with Secure Boot
+#   demo-x86_64        that guest, with what "make demo HOST=1" needs
+#   gcc-10             the compilers of Linux 5.10
+#   bochs              an emulator that has IBT, and the makings of its boot CD
 set -euo pipefail
 # shellcheck source=selftests/vm/cache.sh
 . "$(dirname "$0")/cache.sh"
@@ -208,6 +212,28 @@ make_second() {
 	keep_debs=1 unpack_kernel "$1" "$suite-backports" amd64 "${parts[@]}" linux-base
 }
 
+make_demo() {
+	local systemd_packages=("${systemd_packages[@]}" "${demo_packages[@]}")
+
+	make_systemd "$1"
+}
+
+make_firmware() {
+	unpack "$1" "$suite" amd64 "${firmware_packages[@]}"
+	keep_debs=1 unpack "$1/enrolment" "$suite" amd64 "${enrolment_packages[@]}"
+}
+
+make_bochs() {
+	bootstrap "$1" "$suite" extract amd64 "${bochs_packages[@]}"
+}
+
+# These run in the build root, with its libraries and assemblers.
+make_gcc() {
+	unpack "$1" bullseye amd64 "${gcc_packages[@]}"
+	mkdir -p "$1/usr/aarch64-linux-gnu"
+	ln -s /usr/aarch64-linux-gnu/bin "$1/usr/aarch64-linux-gnu/bin"
+}
+
 make_binutils() {
 	bootstrap "$1/v1" bookworm extract amd64 "${binutils_packages[@]}"
 	bootstrap "$1/v3" sid extract amd64 "${binutils_packages[@]}" ruff
@@ -254,6 +280,10 @@ recipe() {
 	wide) echo "$suite ${guest_packages[*]} ${wide_packages[*]}" ;;
 	binutils) echo "${binutils_packages[*]}" ;;
 	systemd) echo "$suite ${systemd_packages[*]}" ;;
+	demo) echo "$suite ${systemd_packages[*]} ${demo_packages[*]}" ;;
+	firmware) echo "$suite ${firmware_packages[*]} ${enrolment_packages[*]}" ;;
+	bochs) echo "$suite ${bochs_packages[*]}" ;;
+	gcc) echo "${gcc_packages[*]}" ;;
 	debug | kcsan | kcfi) grep -h ^CONFIG "$top"/selftests/vm/{small,"small-${2#*-}","$1"}.config ;;
 	esac
 }
