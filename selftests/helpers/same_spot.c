@@ -215,7 +215,11 @@ static void through_bpf(const char *type)
 	struct bpf_object *object =
 		bpf_object__open("/opt/sfu/bin/same_spot.bpf.o");
 	u32 first = !strcmp(type, "uretprobe");
-	bool without_task = getenv("WITHOUT_TASK");
+	/* The helper came with Linux 5.11. */
+	bool without_task =
+		getenv("WITHOUT_TASK") ||
+		!libbpf_probe_bpf_helper(BPF_PROG_TYPE_TRACEPOINT,
+					 BPF_FUNC_get_current_task_btf, NULL);
 	struct bpf_program *program, *wanted = NULL;
 	struct bpf_link *link;
 	size_t size;
