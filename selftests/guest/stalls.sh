@@ -15,7 +15,7 @@ sandbox() {
 killed_worker() {
 	local id=2100000000
 
-	padded chain program 16
+	padded chain program 8
 	restart --tables none
 	hold_worker 1000 program
 	expect "$(grep -E '^(Uid|Gid|CapPrm|NoNewPrivs)' "/proc/$worker/status" | xargs)" = \
@@ -25,8 +25,10 @@ killed_worker() {
 	refuses "not permitted" as_user 65534 kill -KILL "$worker"
 	kill -KILL "$worker"
 	signal_daemon CONT
-	eventually table_is_resident program
-	expect "$(outcomes program | xargs)" = "the worker died: Killed converted"
+	eventually outcome_is program "the worker died: Killed"
+	# The module pauses for a second before it asks again.
+	sleep 1.2
+	stack_is "$whole_chain" ./program
 	let_go
 }
 
@@ -54,7 +56,8 @@ jobs_is_a_limit() {
 	greedy 0 map silent/{1..15..2}
 	greedy 1000 map silent/{17..31..2}
 	# This makes them urgent, so that they may fill every slot.
-	refuses . sframectl sync --timeout 1
+	with_parameter start_wait_ms 500 \
+		record -e "$traced" -g -p "$(paste -sd , greedy.pids)" -- true
 	most=$(for _ in {1..12}; do count_workers && sleep 0.25; done | sort -n | tail -n 1)
 	expect "$most" = "$1"
 	greedy 1001 map "$programs/libother.so"

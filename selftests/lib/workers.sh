@@ -14,8 +14,20 @@ outcome_is() {
 	expect "$(outcomes "$1" | tail -n 1)" "~" "^$2\$"
 }
 
+# Spares each case the conversion of perf and of the other tools.
+cache_the_tools() {
+	load always_on=1
+	start_daemon --cache "$scratch/tools"
+	stack_of true
+	status .daemon
+	sframectl sync
+}
+
 # restart OPTION...: a module and a daemon that know only what is in ./cache.
 restart() {
+	[ -e "$scratch/tools" ] || cache_the_tools
+	unload
+	[ -e cache ] || cp -a "$scratch/tools" cache
 	load always_on=1
 	start_daemon -v --cache cache "$@"
 }

@@ -15,8 +15,6 @@
 #include "job.h"
 #include "priority.h"
 
-/* Above this, one more worker costs far less than a needless copy and hash. */
-#define LARGE_FILE (4 << 20)
 #define CHECKS_TO_STALL 4
 
 #define BY_CONTENT "found by its content"
@@ -56,7 +54,8 @@ static enum worker_task task_for(const struct request *request)
 
 	if (request->file.flags & SFU_FILE_VDSO || size > MAX_COPY_SIZE)
 		return TASK_CONVERT_IN_PLACE;
-	if (size > LARGE_FILE && request->prepared_stamp &&
+	/* One more worker costs far less than a needless copy and hash. */
+	if (request_is_large(request) && request->prepared_stamp &&
 	    !request->not_prepared)
 		return TASK_FIND_PREPARED;
 	return TASK_CONVERT_COPY;

@@ -47,6 +47,11 @@ struct request {
 	TAILQ_ENTRY(request) by_age;
 };
 
+static inline bool request_is_large(const struct request *request)
+{
+	return request->file.identity.size > 4 << 20;
+}
+
 void queue_init(int control);
 /*
  * Takes every request that the module has. The module gives up on a daemon that

@@ -78,7 +78,17 @@ static bool is_cheaper(const struct job *a, const struct job *b)
 	return a->started_ms > b->started_ms;
 }
 
-static void preempt_for(const struct request *request, bool only_idle)
+/*
+ * Background work on large files, and on small ones, each leaves a slot free. So
+ * urgent work seldom has to preempt, and a small file need not wait for a large one.
+ */
+static bool is_in_same_limit(const struct job *job, const struct request *with)
+{
+	return job->request && !job->request->urgent && !with->urgent &&
+	       request_is_large(job->request) == request_is_large(with);
+}
+
+static void preempt_for(const struct request *request, bool at_limit)
 {
 	struct job *job, *victim = NULL;
 
@@ -88,7 +98,7 @@ static void preempt_for(const struct request *request, bool only_idle)
 		/* A slot is about to become free. */
 		if (!job->request)
 			return;
-		if (!(only_idle && job->request->urgent) &&
+		if ((!at_limit || is_in_same_limit(job, request)) &&
 		    must_yield(job, request) &&
 		    (!victim || is_cheaper(job, victim)))
 			victim = job;
@@ -101,17 +111,16 @@ static void preempt_for(const struct request *request, bool only_idle)
 static struct job *find_slot(const struct request *request)
 {
 	struct job *job, *unused = NULL;
-	u32 nr_idle = 0;
+	u32 nr_alike = 0;
 	bool at_limit;
 
 	for_each_job(job) {
 		if (!job->pid)
 			unused = job;
 		else
-			nr_idle += job->request && !job->request->urgent;
+			nr_alike += is_in_same_limit(job, request);
 	}
-	/* One slot is left for urgent work, which then seldom has to preempt. */
-	at_limit = !request->urgent && nr_idle >= sfu_max(nr_jobs - 1, 1);
+	at_limit = nr_alike >= sfu_max(nr_jobs - 1, 1);
 	if (unused && !at_limit)
 		return unused;
 	preempt_for(request, at_limit);

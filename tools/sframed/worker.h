@@ -20,7 +20,7 @@ enum worker_task {
 };
 
 enum report_kind {
-	/* The worker has left the module, and so may be starved. */
+	/* The worker has left the module and closed its device, so may be starved. */
 	REPORT_OPENED = 1,
 	/* Sent before it parses anything. */
 	REPORT_READ,
