@@ -18,7 +18,7 @@ cache_is_checked() {
 	served "$programs/twin-a" converted
 	for at in 50 300; do
 		served "$programs/twin-a" "from the cache"
-		printf damage | dd of="$(link_of "$programs/twin-a")" bs=1 seek=$at conv=notrunc
+		printf damage | dd of="$(link_of "$programs/twin-a")" bs=1 seek="$at" conv=notrunc
 		served "$programs/twin-a" converted
 	done
 	stack_is "$whole_chain" "$programs/twin-b"

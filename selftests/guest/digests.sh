@@ -70,12 +70,16 @@ changed_after_hashing() {
 	let_go
 }
 
+is_not_pending() {
+	expect "$(table_of "$1" state)" != pending
+}
+
 no_longer_needed() {
 	padded chain brief 16
 	restart --tables none
 	hold_worker 1000 brief
 	let_go
-	eventually eval '[[ $(table_of brief state) != pending ]]'
+	eventually is_not_pending brief
 	signal_daemon CONT
 	eventually outcome_is brief "no longer needed; converted"
 	served brief "from the cache" --tables none

@@ -21,7 +21,7 @@ killed_worker() {
 	expect "$(grep -E '^(Uid|Gid|CapPrm|NoNewPrivs)' "/proc/$worker/status" | xargs)" = \
 		"Uid: $id $id $id $id Gid: $id $id $id $id CapPrm: 0000000000000000 NoNewPrivs: 1"
 	grep -E '^Max address space +4294967296 ' "/proc/$worker/limits"
-	refuses "denied" as_user $id ls "/proc/$worker/fd"
+	refuses "denied" as_user "$id" ls "/proc/$worker/fd"
 	refuses "not permitted" as_user 65534 kill -KILL "$worker"
 	kill -KILL "$worker"
 	signal_daemon CONT

@@ -114,7 +114,7 @@ static struct account *account_of(u64 id)
 	const struct account wanted = { id };
 	struct account **found = tfind(&wanted, &accounts, compare_accounts);
 	struct account_state *state;
-	int queue, class;
+	int queue, i;
 
 	if (found)
 		return *found;
@@ -122,8 +122,8 @@ static struct account *account_of(u64 id)
 	state->account = wanted;
 	for (queue = 0; queue < NR_QUEUES; queue++) {
 		state->lanes[queue].account = &state->account;
-		for (class = 0; class < NR_CLASSES; class ++)
-			TAILQ_INIT(&state->lanes[queue].by_class[class]);
+		for (i = 0; i < NR_CLASSES; i ++)
+			TAILQ_INIT(&state->lanes[queue].by_class[i]);
 	}
 	if (!tsearch(state, &accounts, compare_accounts))
 		err(EXIT_FAILURE, "no memory for requests");
@@ -222,11 +222,11 @@ struct request *queue_peek(enum stage stage, bool urgent)
 	struct lane_list *line = &turns[queue_of(stage, urgent)];
 	struct lane *lane = stage == STAGE_WORKER ? next_for_worker(line) :
 						    TAILQ_FIRST(line);
-	int class;
+	int i;
 
-	for (class = 0; lane && class < NR_CLASSES; class ++)
-		if (!TAILQ_EMPTY(&lane->by_class[class]))
-			return TAILQ_FIRST(&lane->by_class[class]);
+	for (i = 0; lane && i < NR_CLASSES; i ++)
+		if (!TAILQ_EMPTY(&lane->by_class[i]))
+			return TAILQ_FIRST(&lane->by_class[i]);
 	return NULL;
 }
 
