@@ -122,7 +122,7 @@ static struct account *account_of(u64 id)
 	state->account = wanted;
 	for (queue = 0; queue < NR_QUEUES; queue++) {
 		state->lanes[queue].account = &state->account;
-		for (i = 0; i < NR_CLASSES; i ++)
+		for (i = 0; i < NR_CLASSES; i++)
 			TAILQ_INIT(&state->lanes[queue].by_class[i]);
 	}
 	if (!tsearch(state, &accounts, compare_accounts))
@@ -224,7 +224,7 @@ struct request *queue_peek(enum stage stage, bool urgent)
 						    TAILQ_FIRST(line);
 	int i;
 
-	for (i = 0; lane && i < NR_CLASSES; i ++)
+	for (i = 0; lane && i < NR_CLASSES; i++)
 		if (!TAILQ_EMPTY(&lane->by_class[i]))
 			return TAILQ_FIRST(&lane->by_class[i]);
 	return NULL;

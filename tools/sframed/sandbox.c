@@ -109,7 +109,8 @@ bool sandbox_close_others(const int *kept, size_t count,
 			if ((unsigned int)kept[i] >= first)
 				next = sfu_min(next, (unsigned int)kept[i]);
 		/* glibc has no wrapper before 2.34. */
-		if (next > first && syscall(SYS_close_range, first, next - 1, 0))
+		if (next > first &&
+		    syscall(__NR_close_range, first, next - 1, 0))
 			return fail_to_confine(message);
 		first = next + 1;
 	} while (next != ~0u);
