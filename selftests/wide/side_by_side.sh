@@ -13,7 +13,8 @@ noise=/usr/bin/perf
 with_module() {
 	[ ! -d "$parameters" ] || return 0
 	load_exactly
-	start_daemon
+	# Or else it keeps the runner waiting for the end of the output.
+	start_daemon 3>&-
 }
 
 # figure NAME: from the last line of the report.
