@@ -16,7 +16,7 @@ into_go="main.calledBack _cgoexp_[^ ]+ runtime.cgocallbackg1 (runtime.cgocallbac
 runtime.cgocallback crosscall2 calledBack c_call_back $into_c"
 # The scheduler has no goroutine, and a new thread starts in the C library, whose
 # functions for that have no names.
-outermost='runtime.(goexit|mcall|morestack)|\[unknown\]'
+outermost='runtime.(goexit|mcall|morestack|mstart)|\[unknown\]'
 # On arm64, main() overwrites its return address.
 if [ "$(uname -m)" = x86_64 ]; then
 	start_up="runtime.rt0_go $start"

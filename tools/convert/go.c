@@ -66,16 +66,20 @@ static bool is_started_by_c(const struct go_table *table)
 }
 
 /*
- * Go's own tracebacks stop at a top frame, but the signal handler and mstart
- * have callers, and the kernel's walk gets to those.
+ * Go's own tracebacks stop at a top frame, but two of those have callers: the
+ * signal handler, and mstart where it makes a frame record. The kernel's walk
+ * gets past both.
  */
 static bool is_outermost(const struct go_function *function)
 {
 	const char *name = function->name;
 
-	return is_entry_point(name) || (function->flags & GO_TOP_FRAME &&
-					strcmp(name, "runtime.sigtramp") &&
-					strcmp(name, "runtime.mstart"));
+	if (is_entry_point(name))
+		return true;
+	if (!strcmp(name, "runtime.mstart") && function->depths.count > 1)
+		return false;
+	return function->flags & GO_TOP_FRAME &&
+	       strcmp(name, "runtime.sigtramp");
 }
 
 static enum go_role role_of(const struct go_runtime *runtime,
