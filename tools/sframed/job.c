@@ -401,6 +401,8 @@ void job_supervise(struct job *job)
 		return;
 	job->checked_ms = now;
 	job->times_asleep = is_asleep(job->pid) ? job->times_asleep + 1 : 0;
+	if (job_is_stalled(job))
+		job->account->stalled_at_ms = now;
 	if (!job->request) {
 		if (job_is_stalled(job))
 			abandon(job);

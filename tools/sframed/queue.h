@@ -18,6 +18,7 @@ struct account {
 	u64 id;
 	u32 nr_workers;
 	u32 nr_unkillable; /* workers that were killed, and have not ended */
+	u64 stalled_at_ms; /* when a worker was last found stalled, or 0 */
 };
 
 TAILQ_HEAD(request_list, request);

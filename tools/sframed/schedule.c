@@ -13,6 +13,7 @@
 
 #define START_RETRY_MS 250
 #define MAX_TURN_SHIFT 8
+#define STALL_MEMORY_MS 2000
 
 static u64 retry_at_ms;
 
@@ -48,13 +49,27 @@ static bool look_up(bool urgent)
 	return true;
 }
 
+static bool has_stalled_lately(const struct account *account)
+{
+	return account->stalled_at_ms &&
+	       now_ms() - account->stalled_at_ms < STALL_MEMORY_MS;
+}
+
+/* Urgent files that stall would keep other accounts' background work out for ever. */
+static bool goes_before(const struct request *urgent,
+			const struct request *background)
+{
+	return !has_stalled_lately(urgent->account) ||
+	       has_stalled_lately(background->account);
+}
+
 static bool must_yield(const struct job *job, const struct request *to)
 {
 	const struct request *request = job->request;
 	u32 held = job->account->nr_workers, other = to->account->nr_workers;
 	u64 turn_ms;
 
-	if (to->urgent && !request->urgent)
+	if (to->urgent && !request->urgent && goes_before(to, request))
 		return true;
 	/* One account's stalled files do not keep preempting each other. */
 	if (job_is_stalled(job))
@@ -156,6 +171,15 @@ static bool start_worker(bool urgent)
 	return false;
 }
 
+static bool start_background_early(void)
+{
+	struct request *urgent = queue_peek(STAGE_WORKER, true);
+	struct request *background = queue_peek(STAGE_WORKER, false);
+
+	return urgent && background && !goes_before(urgent, background) &&
+	       start_worker(false);
+}
+
 int schedule(void)
 {
 	bool has_workers = false;
@@ -167,8 +191,8 @@ int schedule(void)
 			job_supervise(job);
 		has_workers |= job->pid != 0;
 	}
-	if (start_worker(true) || look_up(true) || start_worker(false) ||
-	    look_up(false))
+	if (start_background_early() || start_worker(true) || look_up(true) ||
+	    start_worker(false) || look_up(false))
 		return 0;
 	if (has_workers || queue_peek(STAGE_WORKER, true) ||
 	    queue_peek(STAGE_WORKER, false))
