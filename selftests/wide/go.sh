@@ -82,7 +82,7 @@ probed() {
 	perf probe -q -x "$go" --add "go:entry=$1"
 	trap 'perf probe -q --del go:entry' EXIT
 	before=$(cut_stacks)
-	record -e go:entry/call-graph=fp/ -c 20 -- "$go" "$2"
+	record -e go:entry/call-graph=fp/ -- "$go" "$2"
 	expect "$(cut_stacks)" = "$before"
 	stacks | sed 's/\.abi0//g' >hot
 }

@@ -54,7 +54,7 @@ func repeat(body func()) {
 	nameThreads("hot")
 	for left := 400 * time.Millisecond; left > 0; {
 		before := userTime()
-		for i := 0; i < 20; i++ {
+		for i := 0; i < 5; i++ {
 			body()
 		}
 		// Time in which a busy host has paused the guest gives no samples.
