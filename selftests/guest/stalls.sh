@@ -40,9 +40,14 @@ late_worker() {
 	unmount_silent
 }
 
+# FUSE keeps a killed reader until it answers, so those with SIGKILL pending are left out.
 count_workers() {
+	local pid
+
 	signal_daemon STOP
-	pgrep -c -P "$(daemon_pid)" || true
+	for pid in $(pgrep -P "$(daemon_pid)"); do
+		echo "/proc/$pid/status"
+	done | xargs grep -hE '^ShdPnd:.0+$' | wc -l || true
 	signal_daemon CONT
 }
 

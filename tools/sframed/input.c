@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/fsuid.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -17,21 +16,13 @@
 
 #define BUFFER_SIZE 65536
 
-/* The copy gets the file's owner, who decides which debug files are trusted. */
-static int create_copy(int fd, const struct request *request)
+/* FUSE in a user namespace serves only users that exist there. */
+static void act_as_opener(const struct request *request)
 {
-	struct stat status;
-	int copy;
-
-	/* FUSE may refuse fstat(). Only root's debug files are trusted then. */
-	setfsuid(fstat(fd, &status) ? 0 : status.st_uid);
-	copy = memfd_create("copy", MFD_CLOEXEC);
-	/* FUSE in a user namespace serves only users that exist there. */
 	setfsgid(request->fsgid);
 	setfsuid(request->fsuid);
 	/* A change of credentials has cleared it. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	return copy;
 }
 
 /* The size is the identity's, since asking the filesystem may fail. */
@@ -53,19 +44,23 @@ static bool copy_and_hash(int from, int to, u64 size, struct digest *content)
 	return true;
 }
 
-int input_copy(int fd, const struct request *request, struct digest *content,
-	       struct error_message *message)
+bool input_copy(int fd, int copy, const struct request *request,
+		struct digest *content, struct error_message *message)
 {
-	int copy = create_copy(fd, request);
+	struct stat status;
 
-	if (copy >= 0 &&
-	    copy_and_hash(fd, copy, request->file.identity.size, content))
-		return copy;
+	/*
+	 * The owner decides which debug files are trusted. If FUSE will not tell
+	 * it, only root's are.
+	 */
+	if (!fstat(fd, &status) && fchown(copy, status.st_uid, -1))
+		return fail_errno(message);
+	act_as_opener(request);
+	if (copy_and_hash(fd, copy, request->file.identity.size, content))
+		return true;
 	if (errno == ENODATA)
-		fail(message, "the file changed while it was read");
-	else
-		fail(message, "the file cannot be read: %s", strerror(errno));
-	return -1;
+		return fail(message, "the file changed while it was read");
+	return fail(message, "the file cannot be read: %s", strerror(errno));
 }
 
 bool input_is_unchanged(int fd, const struct request *request)

@@ -10,12 +10,11 @@
 #define MAX_COPY_SIZE (512ull << 20)
 
 /*
- * Returns a descriptor of a private copy of the file, or -1, and sets *@content
- * to the digest of that copy. The file itself can change at any time, in ways
- * that its times do not show.
+ * Fills the empty file @copy, and sets *@content to the digest of that. The file
+ * itself can change at any time, in ways that its times do not show.
  */
-int input_copy(int fd, const struct request *request, struct digest *content,
-	       struct error_message *message);
+bool input_copy(int fd, int copy, const struct request *request,
+		struct digest *content, struct error_message *message);
 /* Is the file still the version that the request's identity stands for? */
 bool input_is_unchanged(int fd, const struct request *request);
 bool input_has_trusted_uuid(int fd, const struct request *request);

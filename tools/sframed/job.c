@@ -79,6 +79,7 @@ static void close_descriptors(struct job *job)
 	stop_listening(job);
 	close(job->channel);
 	close(job->result);
+	close(job->copy);
 }
 
 bool job_start(struct job *job, struct request *request)
@@ -88,16 +89,17 @@ bool job_start(struct job *job, struct request *request)
 	pid_t pid = -1;
 
 	*job = (struct job){ .task = task_for(request),
-			     .result = memfd_create("result", MFD_CLOEXEC) };
+			     .result = memfd_create("result", MFD_CLOEXEC),
+			     .copy = memfd_create("copy", MFD_CLOEXEC) };
 	job->listening =
-		job->result >= 0 &&
+		job->result >= 0 && job->copy >= 0 &&
 		!socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) &&
 		!epoll_ctl(epoll, EPOLL_CTL_ADD, ends[0], &event);
 	job->channel = ends[0];
 	if (job->listening)
 		pid = worker_start(request, &(struct worker_setup){
 						    job->task, device, ends[1],
-						    job->result });
+						    job->result, job->copy });
 	error = errno;
 	close(ends[1]);
 	if (pid < 0) {
@@ -245,6 +247,8 @@ static void take_report(struct job *job, const struct report *report)
 	if (report->kind == REPORT_OPENED) {
 		set_idle(job, !job->request->urgent);
 	} else if (report->kind == REPORT_READ) {
+		close(job->copy);
+		job->copy = -1;
 		job->content = report->content;
 		job->request->may_link = report->may_link;
 		job->request->trust_uuid = report->trust_uuid;
@@ -383,6 +387,9 @@ void jobs_reap(void)
 
 static void abandon(struct job *job)
 {
+	/* Otherwise it would keep all that it has read so far. */
+	if (job->copy >= 0 && ftruncate(job->copy, 0))
+		log_error(NULL, "cannot free a copy: %s", strerror(errno));
 	account_get(job->account);
 	job->account->nr_unkillable++;
 	vector_add(&unkillables, (struct unkillable){ job->pid, job->account });

@@ -21,6 +21,7 @@ struct job {
 	/* For job.c only. */
 	enum worker_task task;
 	int channel, result;
+	int copy; /* -1 once the worker has filled it */
 	bool listening, idle_priority;
 	u64 deadline_ms, checked_ms;
 	u32 times_asleep;

@@ -71,6 +71,8 @@ bool sandbox_prepare(struct error_message *message)
 	int error = fd < 0 ? -errno : !rules ? -ENOMEM : add_rules(rules);
 	bool done;
 
+	/* Each worker's kernel runs the filter for every call number, to cache it. */
+	error = error ?: seccomp_attr_set(rules, SCMP_FLTATR_CTL_OPTIMIZE, 2);
 	error = error ?: seccomp_export_bpf(rules, fd);
 	done = error ? fail(message, "cannot make a seccomp filter: %s",
 			    strerror(-error)) :

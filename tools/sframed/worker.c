@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The worker process: copies one file, enters the sandbox, and converts it. */
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,9 @@
 
 /* A debug file that is installed later could improve a table that covers less. */
 #define WELL_COVERED_PERCENT 50
+
+#define SMALL_FILE 65536
+#define SMALL_FILE_MMAP_THRESHOLD 32768
 
 struct worker {
 	struct worker_setup setup;
@@ -96,9 +100,9 @@ static void read_input(struct worker *worker)
 	int file = worker->input;
 
 	if (copies) {
-		worker->input =
-			input_copy(file, request, &report.content, &message);
-		if (worker->input < 0)
+		worker->input = worker->setup.copy;
+		if (!input_copy(file, worker->input, request, &report.content,
+				&message))
 			finish_for_now(worker, &message);
 	}
 	if (request->file.flags & SFU_FILE_STABLE) {
@@ -161,7 +165,7 @@ static _Noreturn void make_result(const struct worker *worker)
 static _Noreturn void run(struct worker *worker)
 {
 	int kept[] = { worker->setup.control, worker->setup.channel,
-		       worker->setup.result };
+		       worker->setup.result, worker->setup.copy };
 	struct error_message message;
 	sigset_t none;
 
@@ -174,6 +178,9 @@ static _Noreturn void run(struct worker *worker)
 	read_input(worker);
 	if (!sandbox_enter(&message))
 		finish_for_now(worker, &message);
+	/* Fresh mappings need no clearing, and a small file touches little of them. */
+	if (worker->request.file.identity.size <= SMALL_FILE)
+		mallopt(M_MMAP_THRESHOLD, SMALL_FILE_MMAP_THRESHOLD);
 	make_result(worker);
 }
 

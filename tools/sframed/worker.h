@@ -45,7 +45,7 @@ struct worker_setup {
 	enum worker_task task;
 	int control;
 	int channel; /* a socket for reports */
-	int result; /* an empty file */
+	int result, copy; /* empty files */
 };
 
 /* Returns the worker's pid, or -1. */
