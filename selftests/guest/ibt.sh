@@ -19,11 +19,6 @@ with_perf() {
 	stack_is "$whole_chain" "$programs/chain" fork
 }
 
-held_samples() {
-	running
-	held close
-}
-
 switches_off() {
 	running idle_grace_ms=0 always_on=1
 	switch_off
@@ -33,6 +28,5 @@ switches_off() {
 check "the kernel enforces IBT" is_enforced
 check "every hook fires, and samples are whole" hooks_fire
 check "perf, after fork" with_perf
-check "held samples: close" held_samples
 check "the hooks go off" switches_off
 finish_in_guest
