@@ -21,6 +21,6 @@ cp $out/sframectl $out/sframed $out/install/bin
 cp selftests/demo/demo.sh $out/install/demo
 cp selftests/lib/mix.sh $out/install/lib
 gcc -O2 -D_GNU_SOURCE -Iinclude -Itools -o $out/install/bin/whole \
-	selftests/helpers/whole.c tools/common/util.c src/core/{row,sframe,table}.c \
+	selftests/helpers/whole.c tools/common/util.c src/core/{arch,row,sframe,table}.c \
 	-ldw -lelf
 as_root env ROUNDS="${ROUNDS:-10}" $out/install/demo/demo.sh | selftests/demo/draw.sh

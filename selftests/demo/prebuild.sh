@@ -8,6 +8,8 @@ root=$1 tree=$2
 make -s dist
 tar -x --strip-components=1 -C "$tree" -f build/sframe-unwind-*.tar.xz
 release=$(ls "$root/usr/lib/modules")
+# The build root has no mount(8) of its own.
+PATH=$PATH:$root/usr/bin
 exec unshare --map-root-user --mount bash -ec "
 	mount --rbind /dev $root/dev
 	mount -t tmpfs none $root/tmp
