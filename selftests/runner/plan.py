@@ -15,15 +15,15 @@ Wanted = Callable[[str, str], bool]
 
 ARCHES = ("arm64", "x86_64")
 MAIN = ARM64, X86_64 = [Kernel("6.12", arch) for arch in ARCHES]
-OLDEST_AND_NEWEST = [
-    Kernel(name, arch) for name in ("5.10", "newest") for arch in ARCHES
-]
+# Most of the guest tests rely on deferral, which these lack.
+OLDEST = [Kernel("5.10", arch) for arch in ARCHES]
+NEWEST = [Kernel("newest", arch) for arch in ARCHES]
 LONG_TERM = [Kernel("6.1", arch) for arch in ARCHES]
 KCFI = Kernel("kcfi", "x86_64")
 MATRIX = [
     *(Kernel("6.12-rt", arch) for arch in ARCHES),
     *LONG_TERM,
-    *OLDEST_AND_NEWEST,
+    *NEWEST,
     Kernel("6.12-16k", "arm64"),
     KCFI,
     *MAIN,
@@ -157,7 +157,7 @@ class Plan:
         yield from self._x86_64_only([X86_64])
         yield from self._only(release.job(X86_64, ONE_CPU))
         yield from self._boot(MAIN, ["deferral", "loading", "hooks"], PARALLEL)
-        yield from self._other_kernels([*OLDEST_AND_NEWEST, *LONG_TERM])
+        yield from self._other_kernels([*OLDEST, *LONG_TERM, *NEWEST])
 
     def test_wide(self) -> Iterator[jobs.Job]:
         for script in names_in("selftests/wide", "*.sh"):
@@ -167,6 +167,7 @@ class Plan:
         yield from self._boot(MATRIX, GUEST_TESTS, PARALLEL)
         yield from self._x86_64_only(MATRIX)
         yield from self._boot([X86_64, Kernel("newest", "x86_64")], ["ibt"], WITH_IBT)
+        yield from self._other_kernels(OLDEST)
         yield from self._boot(MAINLINE, ["smoke"], PARALLEL)
         yield from self._only(*map(inspect_job, MATRIX + MAINLINE))
         yield from self._only(
