@@ -72,7 +72,7 @@ jobs_is_a_limit() {
 }
 
 priority_is() {
-	expect "$(chrt -p "$1" | xargs) $(ionice -p "$1")" "~" "$2"
+	expect "$(chrt -p "$1") $(ionice -p "$1")" "~" "$2"
 }
 
 promoted() {

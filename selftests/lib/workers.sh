@@ -5,6 +5,11 @@
 # shellcheck source=selftests/lib/users.sh
 . "$(dirname "${BASH_SOURCE[0]}")/users.sh"
 
+# A case that fails must leave no stalled file behind, or all later ones would too.
+before_each() {
+	trap '[ ! -e greedy.pids ] || cat ./*.pid* | xargs kill || true' EXIT
+}
+
 # outcomes NAME: what "sframed -v" has logged for the files that match NAME.
 outcomes() {
 	sed -nE "s#^sframed: .*/$1: ##p" "$daemon_log"
