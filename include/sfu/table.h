@@ -18,6 +18,7 @@
 
 #define SFU_BLOCK_SHIFT 8
 #define SFU_GROUP_SHIFT 7 /* so that a group has under 65,536 rows */
+#define SFU_MAX_SCANNED_ROWS 16 /* a block with more is bisected first */
 
 #define SFU_MAX_TABLE_ROWS (64u << 20)
 #define SFU_MAX_TABLE_SPAN (3ull << 30)
@@ -91,6 +92,14 @@ sfu_table_lookup(const struct sfu_table *table, u64 offset)
 	block += block >> SFU_GROUP_SHIFT;
 	end = row + table->blocks[block + 1];
 	row += table->blocks[block];
+	while (unlikely(end - row > SFU_MAX_SCANNED_ROWS)) {
+		u64 middle = (row + end) / 2;
+
+		if (table->row_offsets[middle] <= (u8)offset)
+			row = middle + 1;
+		else
+			end = middle;
+	}
 	while (row < end && table->row_offsets[row] <= (u8)offset)
 		row++;
 	/* Row 0 is a dummy without a rule, before the first block. */

@@ -24,6 +24,7 @@
  * sfu_env_probed_return(env, &r)  see struct sfu_probed_return
  * sfu_env_restorer(env, pc)       is this unreadable code a signal trampoline?
  * sfu_env_at_entry(env, pc)       is a uprobe hiding a function entry here?
+ * sfu_env_spend(env, cost)        charge the walk's budget; false once it is gone
  */
 #ifndef _SFU_WALK_H
 #define _SFU_WALK_H
@@ -46,11 +47,22 @@
 	end(BAD_ADDRESS, bad_address)		\
 	end(LOST_REGISTER, lost_register)	\
 	end(WOULD_SKIP, would_skip)		\
-	end(UNKNOWN_CODE, unknown_code)
+	end(UNKNOWN_CODE, unknown_code)		\
+	end(OVER_BUDGET, over_budget)		\
+	end(KERNEL_ENTRY, kernel_entry)		\
+	end(SWITCHING, switching)
 /* clang-format on */
 
 #define SFU_END_ENUMERATOR(constant, name) SFU_END_##constant,
 enum sfu_end { SFU_ENDS(SFU_END_ENUMERATOR) SFU_NR_ENDS };
+
+/*
+ * What the walker charges to its budget, in instructions at most. The environment
+ * charges for its own functions. A hit in the rule cache is free.
+ */
+#define SFU_COST_STEP 350 /* through the slow path */
+#define SFU_COST_LOOKUP 200 /* in a table */
+#define SFU_COST_DECODE 100 /* of one field of SFrame in the process's memory */
 
 /* A range of executable memory. */
 struct sfu_code {
@@ -97,10 +109,11 @@ struct sfu_trace {
 	u32 nr_frames;
 	u32 nr_guessed; /* frames found without a rule */
 	enum sfu_end end;
-	/* A table may yet arrive, or the read limit was reached. */
-	bool wants_table;
+	bool wants_table; /* a table may yet arrive */
+	bool wants_time; /* the budget or the limit on reads ran out */
+	u64 missed_code; /* with wants_table: the first address that lacked one */
 	u64 wants_page; /* the first address that could not be read, or 0 */
-	struct sfu_resume_point resume; /* set with wants_table or wants_page */
+	struct sfu_resume_point resume; /* set with any of those three */
 };
 
 struct sfu_env;

@@ -7,7 +7,7 @@
  *   cost sfu | libgcc | libunwind FRAMES      a backtrace by that library
  *   cost hostile                              the same, on the worst stack
  *   cost program STACKS COMMAND...            a timer sample of a real program
- *   cost spawn | map | map-code | open
+ *   cost spawn | map | map-code
  */
 #include <dlfcn.h>
 #include <err.h>
@@ -282,14 +282,6 @@ static void repeat(void (*operation)(void), int batches, int count)
 	printf("%.0f\n", (double)least / count);
 }
 
-static void open_profiler(void)
-{
-	struct ring sampler;
-
-	sampler_open(&sampler, ring_software_event(PERF_COUNT_SW_DUMMY), 0, 0,
-		     65536);
-}
-
 static int by_module(void **frames, int size)
 {
 	return sfu_backtrace(frames, size, NULL);
@@ -316,8 +308,6 @@ int main(int argc, char **argv)
 		program(argv + 3);
 	} else if (!strcmp(argv[1], "spawn")) {
 		repeat(spawn, 5, 64);
-	} else if (!strcmp(argv[1], "open")) {
-		repeat(open_profiler, 1, 1);
 	} else {
 		repeat(strcmp(argv[1], "map") ? map_code : map, 5, 4000);
 	}

@@ -4,6 +4,8 @@
 keep_kallsyms=1
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
+# shellcheck source=selftests/lib/pmu.sh
+. "$install/lib/pmu.sh"
 
 set -e
 export PYTHONHASHSEED=1
@@ -49,13 +51,6 @@ start_processes() {
 		"${@:2}" &
 		echo $! >>processes
 	done
-}
-
-opening() {
-	load
-	start_daemon --cache cache
-	figure "open.$1" "$(cost open)" "$(counter files)" "$(counter processes)"
-	status_is .counters.tables_pending 0
 }
 
 walks() {
@@ -112,15 +107,32 @@ growth() {
 	start_processes 5 perl -e 'sleep 1000000'
 	start_processes 5 python3 -c 'import ssl, sqlite3, time; time.sleep(1000000)'
 	sleep 20
-	figure mapped "$(cat /proc/[0-9]*/maps | grep -c ' r-xp .* /')"
-	figure open.stock "$(cost open)"
-	opening cold
-	opening warm
-	set_parameter always_on 1
+	load always_on=1
+	start_daemon
 	figure growth.processes.200 "$(cost sample 32)"
 	start_processes 1800 busybox sleep 1000000
 	sleep 5
 	figure growth.processes.2000 "$(cost sample 32)"
+}
+
+# The PMU's whole interrupt, on each costly stack: instructions, and frames.
+interrupts() {
+	local stack
+
+	load always_on=1 map_wait_ms=600000
+	start_daemon
+	load_pmu
+	for stack in rows registers searches jit jits; do
+		figure "interrupt.$stack" "$(hostile $stack)"
+	done
+	cat "$install/bin/hostile" - <<<changed >new
+	chmod +x new
+	set_parameter map_wait_ms 0
+	set_parameter others_wait_ms 0
+	signal_daemon STOP
+	figure interrupt.copy "$(./new long)"
+	load always_on=1 table_budget_mb=0
+	figure interrupt.in-place "$(hostile rows)"
 }
 
 for part; do

@@ -85,7 +85,8 @@ static u64 walk(struct sfu_env *env)
 	reads = 0;
 	sfu_walk(env, word_of(fixture.pc), &trace);
 	resume = trace.resume;
-	if ((trace.wants_page || trace.wants_table) && resume.frame)
+	if ((trace.wants_page || trace.wants_table || trace.wants_time) &&
+	    resume.frame)
 		sfu_walk_resume(env, &resume, &trace);
 	assert(trace.nr_frames <= trace.max_frames && *sfu_end_name(trace.end));
 	assert(reads <=

@@ -59,6 +59,10 @@ perf_defers() {
 	expect "$(read_with script -D | grep -c CALLCHAIN_DEFERRED)" -ge 1
 	recorded "innermost inner outer in_thread .*" -e "$traced" --call-graph fp,defer -- \
 		"$programs/cold" unmap 1
+	# The signal is delivered after the kernel has made its walk for the first sample.
+	record -e syscalls:sys_enter_tgkill -e signal:signal_deliver --call-graph fp,defer -- \
+		"$programs/linked/bfd"
+	expect "$(stacks | grep -cE " work main $start\$")" = 2
 }
 
 perf_trace() {

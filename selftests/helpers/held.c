@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Checks that a sleeping task's held sample is written exactly once, whatever
- * ends the deferral.
+ * held HOW [thread]: checks that a held sample is written exactly once, whatever
+ * ends the deferral. The ring is tied to a CPU, or to the sampled thread.
  */
 #include <fcntl.h>
 #include <sched.h>
@@ -19,8 +19,13 @@
 #define CPU_ONLINE "/sys/devices/system/cpu/cpu1/online"
 #define CPU 1
 #define GAP (128 << 10)
-#define MANY 40 /* more than a CPU's hold queue takes */
+#define NR_EVENTS 200
+#define NR_SLEEPERS \
+	27 /* with those events, more samples than a pool has room for */
+#define NR_TOGGLES 100
+#define is(word) (!strcmp(how, word))
 
+static const char *how;
 static int wake[2], sleepers;
 
 static void put(const char *path, const char *text)
@@ -32,13 +37,25 @@ static void put(const char *path, const char *text)
 	close(fd);
 }
 
+static void pin(int cpu)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	sched_setaffinity(0, sizeof(one), &one);
+}
+
+/* With "toggle" it reads nothing, again and again. */
 static KEEP void sleep_in_read(char *cold)
 {
 	char gap[GAP], byte;
 
 	USE(gap);
-	madvise(cold, GAP / 2, MADV_DONTNEED);
-	_exit(read(wake[0], &byte, 1) != 1);
+	do
+		madvise(cold, GAP / 2, MADV_DONTNEED);
+	while (!read(wake[0], &byte, !is("toggle")));
+	_exit(0);
 }
 
 /* Its return address is on a page that is dropped, so it must never return. */
@@ -66,97 +83,177 @@ static void wait_until_asleep(pid_t pid)
 	}
 }
 
-static void start_sleeper(int event, uid_t user)
+/* Returns once the child has stopped itself. */
+static pid_t new_sleeper(uid_t user)
 {
 	pid_t pid = fork();
-	cpu_set_t one;
 
 	if (pid) {
-		wait_until_asleep(pid);
+		waitpid(pid, NULL, WUNTRACED);
 		sleepers++;
-		return;
+		return pid;
 	}
-	CPU_ZERO(&one);
-	CPU_SET(CPU, &one);
-	sched_setaffinity(0, sizeof(one), &one);
-	close(event);
+	pin(CPU);
 	if (setuid(user))
 		err(1, "setuid");
+	raise(SIGSTOP);
 	lose_stack();
+	return 0;
 }
 
-static void expect_count(struct ring *sampler, int expected, const char *when)
+static void let_sleep(pid_t pid)
+{
+	kill(pid, SIGCONT);
+	wait_until_asleep(pid);
+}
+
+static int count_samples(struct ring *ring)
 {
 	static struct sample sample;
 	int count = 0;
 
-	while (sampler_next(sampler, &sample))
-		count += sample.tid != (u32)getpid() && sample.stack.count;
+	while (sampler_next(ring, &sample))
+		count += !!sample.stack.count;
+	return count;
+}
+
+static void expect_count(struct ring *ring, int expected, const char *when)
+{
+	int count = count_samples(ring);
+
 	if (count != expected)
 		errx(1, "%d samples %s, not %d", count, when, expected);
 }
 
-/*
- * Starts @count sleepers. Expects @held of their samples to be held, and the
- * rest to be written.
- */
-static int start_sleepers(struct ring *ring, int event, uid_t user, int count,
-			  int held)
+/* The ring is another event's, so that it outlives the one under test. */
+static int open_event(struct ring *ring, pid_t pid, int cpu, int leader)
 {
+	struct perf_event_attr attr =
+		sampler_tracepoint("syscalls/sys_enter_read");
+	int fd;
+
+	attr.inherit = !pid;
+	fd = syscall(SYS_perf_event_open, &attr, pid, cpu, leader, 0);
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
+		err(1, "opening an event");
+	return fd;
+}
+
+static void wake_sleepers(struct ring *ring)
+{
+	while (sleepers--)
+		USE(write(wake[1], "", 1));
+	while (wait(NULL) > 0)
+		;
+	expect_count(ring, 0, "after the task has woken");
+}
+
+/* The ring gets one sample for each event. perf itself may be writing the last. */
+static void toggle(struct ring *ring, int event, pid_t pid)
+{
+	u64 counted = 0, written = 0;
 	int i;
 
-	for (i = 0; i < count; i++)
-		start_sleeper(event, user);
-	expect_count(ring, count - held, "while held");
+	kill(pid, SIGCONT);
+	for (i = 0; i < NR_TOGGLES || written < NR_TOGGLES; i++) {
+		ioctl(event, PERF_EVENT_IOC_ENABLE, 0);
+		usleep(500);
+		ioctl(event, PERF_EVENT_IOC_DISABLE, 0);
+		written += count_samples(ring);
+		if (read(event, &counted, sizeof(counted)) < 0 ||
+		    counted - written > 1)
+			errx(1, "%" PRIu64 " samples of %" PRIu64, written,
+			     counted);
+	}
+	kill(pid, SIGKILL);
+	wait(NULL);
+	expect_count(ring, counted - written, "at the end");
+}
+
+static void one_sample(int cpu)
+{
+	pid_t pid = new_sleeper(0);
+	struct ring ring;
+	int event;
+
+	sampler_open(&ring, ring_software_event(PERF_COUNT_SW_DUMMY), pid, cpu,
+		     RING_SIZE);
+	event = open_event(&ring, pid, cpu, is("group") ? ring.fd : -1);
+	if (is("toggle")) {
+		toggle(&ring, event, pid);
+		return;
+	}
+	let_sleep(pid);
+	expect_count(&ring, 0, "while held");
+	if (is("deadline")) {
+		sleep(3);
+	} else if (is("close")) {
+		close(event);
+	} else if (is("offline")) {
+		put(CPU_ONLINE, "0");
+		put(CPU_ONLINE, "1");
+	} else {
+		ioctl(is("group") ? ring.fd : event, PERF_EVENT_IOC_DISABLE, 0);
+	}
+	expect_count(&ring, 1, "once holding has ended");
+	wake_sleepers(&ring);
+}
+
+/* Returns how many samples of @user's sleepers are held. */
+static int fill_pool(struct ring *ring, uid_t user, int count)
+{
+	int held = count * NR_EVENTS;
+
+	while (count--) {
+		let_sleep(new_sleeper(user));
+		held -= count_samples(ring);
+	}
 	return held;
+}
+
+/* The pool also counts as free the ends of its blocks, which are too short to use. */
+static void expect_share(const char *whose, int held, int of, int total)
+{
+	if (abs(held - 3 * of / 4) > total / 50)
+		errx(1, "%s has %d of %d, not three quarters", whose, held, of);
+}
+
+/* A user gets three quarters of what is free, and root gets the rest. */
+static void shares(void)
+{
+	int events[NR_EVENTS], first, second, root, i;
+	struct ring ring;
+
+	sampler_open(&ring, ring_software_event(PERF_COUNT_SW_DUMMY), 0, CPU,
+		     RING_SIZE);
+	for (i = 0; i < NR_EVENTS; i++)
+		events[i] = open_event(&ring, 0, CPU, -1);
+	first = fill_pool(&ring, 1000, NR_SLEEPERS);
+	second = fill_pool(&ring, 1001, NR_SLEEPERS / 3);
+	root = fill_pool(&ring, 0, NR_SLEEPERS / 3);
+	printf("note: %d, %d and %d samples held\n", first, second, root);
+	if (first < 1000 || first == NR_SLEEPERS * NR_EVENTS)
+		errx(1, "the first user has %d samples held", first);
+	expect_share("the first user", first, first + second + root,
+		     first + second + root);
+	expect_share("the second user", second, second + root,
+		     first + second + root);
+	for (i = 0; i < NR_EVENTS; i++)
+		ioctl(events[i], PERF_EVENT_IOC_DISABLE, 0);
+	expect_count(&ring, first + second + root, "once holding has ended");
+	wake_sleepers(&ring);
 }
 
 int main(int argc, char **argv)
 {
-	struct perf_event_attr attr =
-		sampler_tracepoint("syscalls/sys_enter_read");
-	struct ring ring, event;
-	cpu_set_t one;
-	int i, held;
-
-	CPU_ZERO(&one);
-	CPU_SET(0, &one);
-	sched_setaffinity(0, sizeof(one), &one);
-	put(PARAMETER, strcmp(argv[1], "deadline") ? "600000" : "2000");
-	/* The ring is another event's, so that it outlives the one under test. */
-	attr.inherit = true;
-	sampler_open(&ring, ring_software_event(PERF_COUNT_SW_DUMMY), 0, CPU,
-		     RING_SIZE);
-	event.fd = syscall(SYS_perf_event_open, &attr, 0, CPU, -1, 0);
-	if (ioctl(event.fd, PERF_EVENT_IOC_SET_OUTPUT, ring.fd) || pipe(wake))
-		err(1, "setting up");
-	if (!strcmp(argv[1], "slots")) {
-		held = start_sleepers(&ring, event.fd, 0, MANY, 32);
-	} else if (!strcmp(argv[1], "share")) {
-		held = start_sleepers(&ring, event.fd, 1000, MANY, 24);
-		held += start_sleepers(&ring, event.fd, 1001, 8, 6);
-		held += start_sleepers(&ring, event.fd, 0, 2, 2);
-	} else {
-		held = start_sleepers(&ring, event.fd, 0, 1, 1);
-	}
-
-	if (!strcmp(argv[1], "deadline")) {
-		sleep(3);
-	} else if (!strcmp(argv[1], "close")) {
-		close(event.fd);
-	} else if (!strcmp(argv[1], "offline")) {
-		put(CPU_ONLINE, "0");
-		put(CPU_ONLINE, "1");
-	} else {
-		ioctl(event.fd, PERF_EVENT_IOC_DISABLE, 0);
-	}
-	expect_count(&ring, held, "once holding has ended");
-
-	for (i = 0; i < sleepers; i++)
-		USE(write(wake[1], "", 1));
-	while (wait(NULL) > 0)
-		;
-	expect_count(&ring, 0, "after the task has woken");
-	put(PARAMETER, "100");
+	how = argv[1];
+	pin(0);
+	put(PARAMETER, is("deadline") ? "2000" : "600000");
+	if (pipe(wake))
+		err(1, "pipe");
+	if (is("share"))
+		shares();
+	else
+		one_sample(argc > 2 ? -1 : CPU);
 	return 0;
 }

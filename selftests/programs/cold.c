@@ -2,14 +2,16 @@
 /*
  * cold HOW COUNT: makes the traced call COUNT times, each time with the outer
  * pages of its stack gone: unmapped, with HOW=swap swapped out, or with
- * HOW=barred unreadable.
+ * HOW=barred unreadable. If STOP is set, it stops itself once its thread is there.
  */
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,6 +21,8 @@
 #define STACK_SIZE (1 << 20)
 #define GAP (128 << 10)
 #define is(word) (!strcmp(how, word))
+#define swaps() (!strncmp(how, "swap", 4))
+#define TAG (0x2aul << 56)
 
 static const char *how;
 static int count;
@@ -72,8 +76,10 @@ static KEEP void innermost(char *outer_frames)
 		GAP / 2;
 	int i, spin;
 
+	if (getenv("STOP"))
+		raise(SIGSTOP);
 	for (i = 0; i < count; i++) {
-		if (is("swap"))
+		if (swaps())
 			swap_out(start);
 		else if (is("barred"))
 			protect(start, PROT_NONE);
@@ -81,6 +87,11 @@ static KEEP void innermost(char *outer_frames)
 			err(1, "madvise");
 		for (spin = 0; (is("spin") || is("warm")) && spin < 2000; spin++)
 			USE(spin);
+		/* Long enough to be sampled there, before the next swapping. */
+		for (spin = 0; is("swap-user") && spin < 1000000; spin++)
+			USE(spin);
+		for (spin = 0; is("swap-kernel") && spin < 3000; spin++)
+			traced_call();
 		/* This one is traced on one CPU, and returns on the other. */
 		if (is("migrate"))
 			pin(0, i % 2);
@@ -127,23 +138,28 @@ int main(int argc, char **argv)
 	pthread_attr_t attributes;
 	pthread_t thread;
 	int doublings;
+	char *stack;
 
 	how = argv[1];
 	count = atoi(argv[2]);
 	/* Reclaim also passes over a page that is in another CPU's batch. */
-	if (is("swap"))
+	if (swaps())
 		pin(0, 0);
-	/* Four processes in all, or enough to fill a CPU's hold queue. */
+	/* Four processes in all, or enough to share hash buckets. */
 	for (doublings = is("fork") ? 2 : is("crowd") ? 5 : 0; doublings--;)
 		USE(fork());
 	/* Shared memory keeps its contents when its pages are unmapped. */
+	stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
+		     MAP_ANONYMOUS | (swaps() ? MAP_PRIVATE : MAP_SHARED), -1,
+		     0);
+	if (is("tagged")) {
+		if (prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE, 0, 0,
+			  0))
+			err(1, "tagged addresses");
+		stack += TAG;
+	}
 	pthread_attr_init(&attributes);
-	pthread_attr_setstack(&attributes,
-			      mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
-				   MAP_ANONYMOUS | (is("swap") ? MAP_PRIVATE :
-								 MAP_SHARED),
-				   -1, 0),
-			      STACK_SIZE);
+	pthread_attr_setstack(&attributes, stack, STACK_SIZE);
 	if (pthread_create(&thread, &attributes, in_thread, NULL) ||
 	    pthread_join(thread, NULL))
 		errx(1, "no thread");

@@ -152,6 +152,7 @@ $(call compiled,twin-b,chain.c,$(claim) -O1 -fstack-protector-all)
 $(call compiled,twin-wide,chain.c,$(claim) -DMIDDLE_SIZE=2000)
 
 $(foreach name,failed_fork greedy silent storm,$(call compiled,$(name),$(name).c))
+$(call compiled,brief,brief.c)
 $(call compiled,cold,cold.c,-Wl$(,)-z$(,)now)
 $(call fixture,tiny/1000,$(from)/tiny.S,$(CC) -E -o $(OUT)/tiny.s $$< && \
 	for n in $$$$(seq 1000); do \

@@ -98,9 +98,9 @@ TEST(functions_without_rows)
 	sprintf(hex, format, "00");
 	EXPECT_TRUE(has_rule(hex, 0, 0x1009,
 			     (struct sfu_rule){ .kind = SFU_RULE_OUTERMOST }));
+	/* The assembler writes this for any signal function that it cannot express. */
 	sprintf(hex, format, "80");
-	EXPECT_TRUE(has_rule(hex, 0, 0x1009,
-			     (struct sfu_rule){ .kind = SFU_RULE_SIGRETURN }));
+	EXPECT_TRUE(has_rule(hex, 0, 0x1009, no_rule));
 }
 
 TEST(arm64_rows)

@@ -474,6 +474,39 @@ TEST(missing_table_is_asked_for)
 	EXPECT_TRUE(s->trace.wants_table);
 }
 
+/* Whatever the budget, the frames are true ones, and the walk can be resumed. */
+TEST(budget_ends_the_walk)
+{
+	const u64 all[] = { ON_SP, ON_SP + 5, ON_SP + 6, OUTERMOST + 5 };
+	struct fixture *s = make_fixture(SFU_X86_64);
+	struct sfu_resume_point resume;
+	u32 budget, nr_resumed = 0;
+
+	s->stack[1] = all[1];
+	s->stack[3] = all[2];
+	s->stack[5] = all[3];
+	s->env.rule_cache.entries = NULL;
+	for (budget = 1; s->trace.wants_time || budget == 1; budget += 50) {
+		s->env.spent = 0;
+		s->env.budget = budget;
+		sfu_walk(&s->env, ON_SP, &s->trace);
+		EXPECT_EQ(0, memcmp(all, s->frames, 8 * s->trace.nr_frames));
+		EXPECT_EQ(s->trace.wants_time,
+			  s->trace.end == SFU_END_OVER_BUDGET);
+		resume = s->trace.resume;
+		if (!s->trace.wants_time || !resume.frame)
+			continue;
+		s->env.budget = 0;
+		sfu_walk_resume(&s->env, &resume, &s->trace);
+		EXPECT_EQ(ARRAY_SIZE(all), s->trace.nr_frames);
+		EXPECT_EQ(0, memcmp(all, s->frames, sizeof(all)));
+		s->trace.wants_time = true;
+		nr_resumed++;
+	}
+	EXPECT_STREQ("root", sfu_end_name(s->trace.end));
+	EXPECT_LT(0, nr_resumed);
+}
+
 TEST(uretprobe_is_resolved)
 {
 	const struct sfu_probed_return probes[] = { { NO_RULE, SLOT(1) },

@@ -26,9 +26,11 @@ NMI_TASK_WORK		(void)TWA_NMI_CURRENT
 ONE_PERF_CONTEXT	current->perf_event_ctxp = NULL
 PREPARE_HEADER		perf_prepare_header(p, p, p, p)
 RECURSION_SAFE		(void)FTRACE_OPS_FL_RECURSION_SAFE
+SAMPLE_FLAGS		((struct perf_sample_data *)p)->sample_flags = 0
 SHRINKER_ALLOC		p = shrinker_alloc(0, "name")
 SHRINKER_NAME		return register_shrinker(p, "name")
 SVE_VL_ACCESSOR		thread_get_sve_vl(p)
+TASK_CALL_FUNC		task_call_func(p, NULL, p)
 TASK_FREEZABLE		(void)TASK_FREEZABLE
 TASK_IS_RUNNING		return task_is_running(current)
 UNWIND_USER		(void)sizeof(struct unwind_stacktrace)

@@ -33,12 +33,19 @@ UNEXPORTED(get_callchain_entry);
 UNEXPORTED(put_callchain_entry);
 UNEXPORTED(task_work_cancel_match);
 UNEXPORTED(perf_prepare_sample);
-UNEXPORTED(perf_output_begin_forward);
+UNEXPORTED(perf_output_begin);
 UNEXPORTED(perf_output_sample);
 UNEXPORTED(perf_output_copy);
 UNEXPORTED(perf_output_end);
 #ifdef SFU_HAVE_PREPARE_HEADER
 UNEXPORTED(perf_prepare_header);
+#endif
+#ifdef SFU_HAVE_TASK_CALL_FUNC /* since 5.16 */
+UNEXPORTED(task_call_func);
+#define task_call_result int
+#else
+UNEXPORTED(try_invoke_on_locked_down_task);
+#define task_call_result bool
 #endif
 #ifndef SFU_HAVE_TASK_WORK_ADD
 UNEXPORTED(task_work_add);
@@ -112,8 +119,14 @@ static bool __init resolve_output(void)
 	if (!RESOLVE(perf_prepare_header))
 		return false;
 #endif
-	return RESOLVE(perf_prepare_sample) &&
-	       RESOLVE(perf_output_begin_forward) &&
+#ifdef SFU_HAVE_TASK_CALL_FUNC
+	if (!RESOLVE(task_call_func))
+		return false;
+#else
+	if (!RESOLVE(try_invoke_on_locked_down_task))
+		return false;
+#endif
+	return RESOLVE(perf_prepare_sample) && RESOLVE(perf_output_begin) &&
 	       RESOLVE(perf_output_sample) && RESOLVE(perf_output_copy) &&
 	       RESOLVE(perf_output_end);
 }
@@ -181,14 +194,34 @@ bool sfu_task_work_cancel(struct task_struct *task, struct callback_head *work)
 	return CALL(task_work_cancel_match)(task, is_same_work, work);
 }
 
-static bool has_function(struct callback_head *work, void *function)
+struct off_cpu_call {
+	void (*function)(void *argument);
+	void *argument;
+};
+
+static task_call_result call_if_off_cpu(struct task_struct *task, void *argument)
 {
-	return work->func == function;
+	const struct off_cpu_call *call = argument;
+
+#ifdef CONFIG_SMP
+	/* Pairs with the scheduler's release, after the task's last instruction. */
+	if (smp_load_acquire(&task->on_cpu))
+		return 0;
+#endif
+	call->function(call->argument);
+	return 0;
 }
 
-struct callback_head *sfu_task_work_take(task_work_func_t function)
+void sfu_call_if_off_cpu(struct task_struct *task,
+			 void (*function)(void *argument), void *argument)
 {
-	return CALL(task_work_cancel_match)(current, has_function, function);
+	struct off_cpu_call call = { function, argument };
+
+#ifdef SFU_HAVE_TASK_CALL_FUNC
+	CALL(task_call_func)(task, call_if_off_cpu, &call);
+#else
+	CALL(try_invoke_on_locked_down_task)(task, call_if_off_cpu, &call);
+#endif
 }
 
 bool sfu_callchain_buffers_exist(void)
@@ -229,7 +262,7 @@ int sfu_perf_output_begin(struct perf_output_handle *handle,
 			  struct perf_sample_data *data,
 			  struct perf_event *event, unsigned int size)
 {
-	return CALL(perf_output_begin_forward)(handle, data, event, size);
+	return CALL(perf_output_begin)(handle, data, event, size);
 }
 
 void sfu_perf_output_sample(struct perf_output_handle *handle,

@@ -19,8 +19,6 @@ void sfu_ftrace_free_filter(struct ftrace_ops *ops);
  */
 int sfu_task_work_add(struct callback_head *work);
 bool sfu_task_work_cancel(struct task_struct *task, struct callback_head *work);
-/* Takes back one of the current task's items that would call @function. */
-struct callback_head *sfu_task_work_take(task_work_func_t function);
 
 /*
  * Any context. On x86 an interrupt can come while another mm than the current
@@ -38,6 +36,9 @@ bool sfu_callchain_buffers_exist(void);
 
 /* The rest may be called only if this is true. */
 bool sfu_can_write_samples(void);
+/* If @task is on no CPU, calls @function while the scheduler keeps it so. */
+void sfu_call_if_off_cpu(struct task_struct *task,
+			 void (*function)(void *argument), void *argument);
 void sfu_perf_prepare(struct perf_event_header *header,
 		      struct perf_sample_data *data, struct perf_event *event,
 		      struct pt_regs *regs);

@@ -41,7 +41,7 @@ static noinline const struct sfu_cached_rule *fill_rule_cache(
 		return NULL;
 	table = w->code.table;
 	offset = pc - 1 - w->code.bias - table->base;
-	if (offset >= table->span)
+	if (offset >= table->span || !sfu_env_spend(w->env, SFU_COST_LOOKUP))
 		return NULL;
 	/*
 	 * The interrupted pc can be any instruction and seldom recurs. Put it

@@ -63,7 +63,8 @@ static bool has_rule(struct sfu_walker *w, u64 address)
 	const struct sfu_table *table;
 	u64 offset;
 
-	if (!sfu_walker_find_code(w, address) || !w->code.table)
+	if (!sfu_walker_find_code(w, address) || !w->code.table ||
+	    !sfu_env_spend(w->env, SFU_COST_LOOKUP))
 		return false;
 	table = w->code.table;
 	offset = address - w->code.bias - table->base;

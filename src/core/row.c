@@ -272,10 +272,19 @@ static bool reader_fail(struct sfu_row_reader *reader, enum sfu_error error)
 	return false;
 }
 
-/* In V3, a function without rows has one implied row. */
+/*
+ * In V3, a function without rows has one implied row. But the assembler leaves out
+ * the rows of any signal function whose CFI it cannot express, so only our own
+ * tables mean the kernel's signal frame by that. Others get no rule, and the
+ * walker recognises a true signal trampoline by its code.
+ */
 static bool imply_row(struct sfu_row_reader *reader, struct sfu_row *row)
 {
-	if (reader->index++ || reader->sframe->version != 3)
+	const struct sfu_sframe *sframe = reader->sframe;
+
+	if (reader->index++ || sframe->version != 3)
+		return false;
+	if (reader->function->signal && !sframe->extension && !sframe->verbatim)
 		return false;
 	*row = (struct sfu_row){ .rule.kind = reader->function->signal ?
 						      SFU_RULE_SIGRETURN :

@@ -22,8 +22,8 @@ static enum sfu_error read_section(void *context, u64 offset, void *to, u32 size
 	u64 address = section->at + offset;
 	u8 byte;
 
-	if (!w->trace->reads_left) {
-		w->trace->wants_table = true;
+	if (!w->trace->reads_left || !sfu_env_spend(w->env, SFU_COST_DECODE)) {
+		w->trace->wants_time = true;
 		return SFU_ERR_READ_LIMIT;
 	}
 	w->trace->reads_left--;
@@ -114,9 +114,15 @@ enum sfu_end sfu_find_registered(struct sfu_walker *w,
 				   registration->sframe };
 	enum sfu_error error = SFU_OK;
 
+	if (!w->trace->reads_left) {
+		w->trace->wants_time = true;
+		return SFU_END_OVER_BUDGET;
+	}
 	if (registration->directory)
 		error = search_slice(w, registration, address, rule);
 	if (!error && rule->kind == SFU_RULE_NONE)
 		error = search(&section, address, rule);
+	if (error == SFU_ERR_READ_LIMIT)
+		return SFU_END_OVER_BUDGET;
 	return error ? SFU_END_BAD_TABLE : SFU_END_NO_RULE;
 }

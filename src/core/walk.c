@@ -16,7 +16,7 @@ static enum sfu_end find_rule(struct sfu_walker *w, struct sfu_rule *rule)
 
 	rule->kind = SFU_RULE_NONE;
 	w->keeps_fp = false;
-	if (is_code && code->table)
+	if (is_code && code->table && sfu_env_spend(w->env, SFU_COST_LOOKUP))
 		sfu_table_find(code->table, sfu_env_arch(w->env),
 			       address - code->bias, rule);
 	if (rule->kind != SFU_RULE_NONE)
@@ -35,8 +35,10 @@ static enum sfu_end find_rule(struct sfu_walker *w, struct sfu_rule *rule)
 	end = code->sframe_size ? sfu_find_in_mapped_sframe(w, address, rule) :
 				  code->missing;
 	if (code->missing != SFU_END_NO_TABLE && sfu_env_missed(w->env, code) &&
-	    rule->kind == SFU_RULE_NONE)
+	    rule->kind == SFU_RULE_NONE && !w->trace->wants_table) {
 		w->trace->wants_table = true;
+		w->trace->missed_code = address;
+	}
 	return end;
 }
 
@@ -106,7 +108,22 @@ static enum sfu_end find_rule_and_step(struct sfu_walker *w)
 
 static bool has_missed(const struct sfu_trace *trace)
 {
-	return trace->wants_table || trace->wants_page;
+	return trace->wants_table || trace->wants_time || trace->wants_page;
+}
+
+/*
+ * The step in which the budget runs out may have skipped a check. So its own frame
+ * stands, which an earlier step found, but not where it leads.
+ */
+static enum sfu_end step_within_budget(struct sfu_walker *w)
+{
+	enum sfu_end end = find_rule_and_step(w);
+
+	if (sfu_env_spend(w->env, SFU_COST_STEP))
+		return end;
+	w->trace->wants_time = true;
+	w->needs_saved = false;
+	return SFU_END_OVER_BUDGET;
 }
 
 static noinline enum sfu_end slow_step(struct sfu_walker *w)
@@ -116,11 +133,11 @@ static noinline enum sfu_end slow_step(struct sfu_walker *w)
 	enum sfu_end end;
 
 	if (has_missed(trace))
-		return find_rule_and_step(w);
+		return step_within_budget(w);
 	if (!w->pc_exact && !w->sp_inexact && !w->assumed_sp_from)
 		resume.frame = trace->nr_frames;
 	resume.nr_guessed = trace->nr_guessed;
-	end = find_rule_and_step(w);
+	end = step_within_budget(w);
 	if (!has_missed(trace))
 		return end;
 	/* Read fp now: its slot may be overwritten before the walk resumes. */
@@ -156,6 +173,7 @@ static __always_inline void start(struct sfu_walker *w, u64 pc)
 	w->trace->nr_frames = 0;
 	w->trace->nr_guessed = 0;
 	w->trace->wants_table = false;
+	w->trace->wants_time = false;
 	w->trace->wants_page = 0;
 }
 
@@ -199,6 +217,9 @@ static enum sfu_end drop_stale_frames(struct sfu_walker *w, enum sfu_end end)
 	       sfu_is_stale(w, trace->frames[trace->nr_frames - 1])) {
 		trace->nr_frames--;
 		end = SFU_END_BAD_ADDRESS;
+		/* Frames that cannot be checked any more are dropped too. */
+		if (!sfu_env_spend(w->env, SFU_COST_STEP))
+			trace->nr_frames = w->last_unusual + 1;
 	}
 	return end;
 }
@@ -212,7 +233,7 @@ static noinline enum sfu_end drop_doubtful_frames(struct sfu_walker *w,
 {
 	/* Other walks may end at the return address that a fiber's maker forged. */
 	if (end == SFU_END_DEPTH || end == SFU_END_UNREADABLE ||
-	    end == SFU_END_BAD_ADDRESS)
+	    end == SFU_END_BAD_ADDRESS || end == SFU_END_OVER_BUDGET)
 		end = drop_stale_frames(w, end);
 	if (!w->assumed_sp_from || end == SFU_END_DEPTH)
 		return end;

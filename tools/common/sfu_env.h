@@ -28,6 +28,7 @@ struct sfu_env {
 	struct sfu_rule_cache rule_cache;
 
 	u32 vector_length; /* of SVE, in bytes; 0 if it is not known */
+	u64 spent, budget; /* a budget of 0 has no limit */
 	void *missed; /* the owner of the first range whose table was pending */
 };
 
@@ -160,6 +161,12 @@ static inline bool sfu_env_restorer(struct sfu_env *env, u64 pc)
 static inline bool sfu_env_at_entry(struct sfu_env *env, u64 pc)
 {
 	return false;
+}
+
+static inline bool sfu_env_spend(struct sfu_env *env, u32 cost)
+{
+	env->spent += cost;
+	return !env->budget || env->spent <= env->budget;
 }
 
 #endif /* _COMMON_SFU_ENV_H */

@@ -21,7 +21,16 @@
 	counter(held_whole_guessed)		\
 	counter(held_expired)			\
 	counter(held_flushed)			\
+	counter(held_copied)			\
 	counter(held_no_slot)			\
+	counter(not_held_off)			\
+	counter(not_held_event)			\
+	counter(not_held_too_large)		\
+	counter(not_held_ending)		\
+	counter(not_held_task)			\
+	counter(not_held_nested)		\
+	counter(exits_held)			\
+	counter(bpf_missed_table)		\
 	counter(tables_native)			\
 	counter(tables_converted)		\
 	counter(tables_shared)			\

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Deferral. When a walk stops at a missing page or table, its perf sample is held
- * back. The task repeats the walk in task_work, where it may sleep, and then the
- * sample is written with the complete stack.
+ * Deferral. When a walk stops at something that may yet come, its perf sample is
+ * held back until the walk can be finished. This decides which samples are held.
+ * Documentation/deferral.rst has the whole story.
  */
 #ifndef _SFU_PERF_DEFERRED_H
 #define _SFU_PERF_DEFERRED_H
@@ -12,53 +12,38 @@
 
 #include "unwind/unwind.h"
 
-/*
- * Was this CPU's last walk retryable? An interrupt may walk between that walk and
- * the sample's output. Then a sample is only held needlessly, or written cut.
- */
-DECLARE_PER_CPU(bool, sfu_last_walk_retryable);
-/* Where the last walk in an NMI stopped. Nothing interrupts an NMI to change it. */
-DECLARE_PER_CPU(struct sfu_resume_point, sfu_last_nmi_resume);
+/* A bit for each level of interrupt whose last walk on this CPU was retryable. */
+DECLARE_PER_CPU(unsigned int, sfu_retryable_levels);
 
-/* Any context. To be called after each walk that may be for a perf sample. */
-static __always_inline void sfu_deferred_note_walk(const struct sfu_trace *trace)
+void sfu_deferred_keep_note(const struct perf_callchain_entry_ctx *context,
+			    const struct sfu_trace *trace);
+
+/* Any context. To be called after each walk for perf or BPF. */
+static __always_inline void
+sfu_deferred_note_walk(const struct perf_callchain_entry_ctx *context,
+		       const struct sfu_trace *trace)
 {
-	bool retryable = sfu_trace_is_retryable(trace);
-
-	raw_cpu_write(sfu_last_walk_retryable, retryable);
-	if (unlikely(retryable) && in_nmi())
-		*this_cpu_ptr(&sfu_last_nmi_resume) = trace->resume;
+	if (unlikely(trace->end > SFU_END_DEPTH || trace->wants_table ||
+		     trace->wants_time || trace->wants_page ||
+		     raw_cpu_read(sfu_retryable_levels)))
+		sfu_deferred_keep_note(context, trace);
 }
 
-/*
- * Any context. Can samples of @event be held? Not if its ring is tied to no CPU,
- * since then only its task may write it. Nor can AUX data, a stack dump or a
- * count towards wakeup_events be produced later.
- */
-static __always_inline bool sfu_deferred_applies(const struct perf_event *event)
+/* Any context. False if the sample that is being prepared needs no holding. */
+static __always_inline bool sfu_deferred_may_be_needed(void)
 {
-	const u64 types = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_AUX |
-			  PERF_SAMPLE_STACK_USER;
-
-	return (event->attr.sample_type & types) == PERF_SAMPLE_CALLCHAIN &&
-	       event->cpu >= 0 && !event->attr.exclude_callchain_user &&
-	       (event->attr.watermark || !event->attr.wakeup_events);
+	return unlikely(raw_cpu_read(sfu_retryable_levels));
 }
 
 /* Any context. If this returns true, the sample will be written exactly once. */
 bool sfu_deferred_hold(struct perf_event *event,
 		       struct perf_event_header *header,
-		       struct perf_sample_data *data, struct pt_regs *regs);
+		       struct perf_sample_data *data);
 
-/* Atomic, with interrupts on. Writes the samples held for @event's ring. */
-void sfu_deferred_flush(struct perf_event *event, bool disabling);
-/* Atomic, with interrupts on. Writes the current task's, if it is exiting. */
-void sfu_deferred_flush_exiting(void);
+/* Atomic. The same, for the record that tells @event of the current task's exit. */
+bool sfu_deferred_hold_exit(struct perf_event *event);
 
-/* These may sleep. Stopping writes all held samples. */
-int sfu_deferred_start(void);
-void sfu_deferred_stop(void);
-/* After a stop, frees the queues. False if a task is still using a sample. */
+/* May sleep. After a stop, frees the memory. False if a task is still using some. */
 bool sfu_deferred_release(void);
 
 #endif /* _SFU_PERF_DEFERRED_H */

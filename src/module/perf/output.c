@@ -1,12 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/cpuhotplug.h>
+
 #include "base/features.h"
 #include "compat/hook.h"
 #include "compat/symbols.h"
 #include "perf/arm64_lr.h"
 #include "perf/deferred.h"
+#include "perf/finish.h"
 #include "perf/output.h"
+#include "unwind/rule_cache.h"
 
-/* Any context. Replaces perf_event_output_forward(), and may hold the sample. */
+static int hotplug_state;
+
+static void match_perf_lr(struct perf_sample_data *data)
+{
+	struct perf_callchain_entry *chain = data->callchain;
+	u32 i;
+
+	if (!data->regs_user.regs || !sfu_can_unwind())
+		return;
+	for (i = 0; i < chain->nr; i++) {
+		if (chain->ip[i] == PERF_CONTEXT_USER) {
+			sfu_match_perf_lr(chain->ip + i + 1, chain->nr - i - 1,
+					  data->regs_user.regs);
+			return;
+		}
+	}
+}
+
+/* Any context. Writes a sample as perf would, unless it holds it. */
 static void output(struct perf_event *event, struct perf_sample_data *data,
 		   struct pt_regs *regs)
 {
@@ -15,8 +37,10 @@ static void output(struct perf_event *event, struct perf_sample_data *data,
 
 	rcu_read_lock();
 	sfu_perf_prepare(&header, data, event, regs);
-	if (!(unlikely(raw_cpu_read(sfu_last_walk_retryable)) &&
-	      sfu_deferred_hold(event, &header, data, regs)) &&
+	if (sfu_perf_inserts_lr(event))
+		match_perf_lr(data);
+	if (!(sfu_deferred_may_be_needed() &&
+	      sfu_deferred_hold(event, &header, data)) &&
 	    !sfu_perf_output_begin(&handle, data, event, header.size)) {
 		sfu_perf_output_sample(&handle, &header, data, event);
 		sfu_perf_output_end(&handle);
@@ -26,101 +50,124 @@ static void output(struct perf_event *event, struct perf_sample_data *data,
 
 SFU_HANDLER(on_output)
 {
-	if (sfu_deferred_applies((void *)sfu_hook_argument(fregs, 0)))
+	struct perf_event *event = (void *)sfu_hook_argument(fregs, 0);
+
+	if (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
 		sfu_hook_redirect(fregs, output);
+}
+
+static void write_nothing(struct perf_event *event, void *data)
+{
+}
+
+SFU_HANDLER(on_task_record)
+{
+	if (sfu_deferred_hold_exit((void *)sfu_hook_argument(fregs, 0)))
+		sfu_hook_redirect(fregs, write_nothing);
 }
 
 SFU_HANDLER(on_disable)
 {
-	sfu_deferred_flush((void *)sfu_hook_argument(fregs, 0), true);
+	sfu_held_flush_event((void *)sfu_hook_argument(fregs, 0), true);
 }
 
 SFU_HANDLER(on_free)
 {
-	struct perf_event *event = (void *)sfu_hook_argument(fregs, 0);
-
-	if (!event->parent)
-		sfu_deferred_flush(event, false);
+	sfu_held_flush_event((void *)sfu_hook_argument(fregs, 0), false);
 }
 
-/* Once told of the exit, a profiler may unmap the ring before task_work runs. */
 SFU_HANDLER(on_task_exit)
 {
-	sfu_deferred_flush_exiting();
+	sfu_held_flush_task();
 }
 
-SFU_HANDLER(on_sample)
-{
-	struct perf_sample_data *data = (void *)sfu_hook_argument(fregs, 2);
-	struct perf_callchain_entry *chain;
-	u32 i;
-
-	if (!sfu_perf_inserts_lr((void *)sfu_hook_argument(fregs, 3)) ||
-	    !data->regs_user.regs || !sfu_can_unwind(data->regs_user.regs))
-		return;
-	chain = data->callchain;
-	for (i = 0; i < chain->nr; i++)
-		if (chain->ip[i] == PERF_CONTEXT_USER)
-			sfu_match_perf_lr(chain->ip + i + 1, chain->nr - i - 1,
-					  data->regs_user.regs);
-}
-
-static struct sfu_hook lr_hook = { .function = "perf_output_sample",
-				   .handler = on_sample };
-
-/* These flush held samples before their event ends, so deferral needs them. */
+/* These write held records before their event ends, so deferral needs them. */
 static struct sfu_hook flush_hooks[] = {
 	{ .function = "perf_event_exit_task", .handler = on_task_exit },
 	{ .function = "_free_event", .handler = on_free },
 	{ .function = "_perf_event_disable", .handler = on_disable },
 };
 
-static struct sfu_hook output_hook = { .function = "perf_event_output_forward",
-				       .handler = on_output,
-				       .redirects = true };
+/* Each of these is switched alone. Deferral needs only the first. */
+static struct sfu_hook output_hooks[] = {
+	{ .function = "perf_event_output_forward",
+	  .handler = on_output,
+	  .redirects = true },
+	{ .function = "perf_event_output_backward",
+	  .handler = on_output,
+	  .redirects = true },
+	{ .function = "perf_event_task_output",
+	  .handler = on_task_record,
+	  .redirects = true },
+};
 
-static void stop_deferring(void)
-{
-	sfu_hooks_disable(&output_hook, 1);
-	sfu_deferred_stop();
-	sfu_hooks_disable(flush_hooks, ARRAY_SIZE(flush_hooks));
-}
+#define for_each_output_hook(hook) \
+	for (hook = output_hooks;  \
+	     hook < output_hooks + ARRAY_SIZE(output_hooks); hook++)
 
 void sfu_output_start(void)
 {
-	if (lr_hook.prepared)
-		sfu_hooks_enable(&lr_hook, 1);
-	if (!output_hook.prepared)
+	struct sfu_hook *hook;
+
+	if (!output_hooks[0].prepared)
 		return;
-	if (sfu_deferred_start() ||
-	    sfu_hooks_enable(flush_hooks, ARRAY_SIZE(flush_hooks)) ||
-	    sfu_hooks_enable(&output_hook, 1))
-		stop_deferring();
-	sfu_feature_set(SFU_FEATURE_DEFERRAL, output_hook.enabled);
+	sfu_pools_allocate();
+	if (!sfu_hooks_enable(flush_hooks, ARRAY_SIZE(flush_hooks)))
+		for_each_output_hook(hook)
+			if (hook->prepared)
+				sfu_hooks_enable(hook, 1);
+	sfu_feature_set(SFU_FEATURE_DEFERRAL, output_hooks[0].enabled);
 }
 
 void sfu_output_stop(void)
 {
-	stop_deferring();
-	sfu_hooks_disable(&lr_hook, 1);
+	struct sfu_hook *hook;
+
+	for_each_output_hook(hook)
+		sfu_hooks_disable(hook, 1);
+	sfu_finish_drain();
+	sfu_hooks_disable(flush_hooks, ARRAY_SIZE(flush_hooks));
+}
+
+static int cpu_comes(unsigned int cpu)
+{
+	sfu_rule_cache_add_cpu(cpu);
+	sfu_pool_add_cpu(cpu);
+	sfu_held_set_closed(false);
+	return 0;
+}
+
+static int cpu_goes(unsigned int cpu)
+{
+	sfu_held_set_closed(true);
+	sfu_held_flush_cpu(cpu);
+	return 0;
 }
 
 void __init sfu_output_init(void)
 {
-	bool possible =
-		sfu_can_write_samples() &&
-		!sfu_hooks_prepare(flush_hooks, ARRAY_SIZE(flush_hooks)) &&
-		!sfu_hooks_prepare(&output_hook, 1);
+	struct sfu_hook *hook;
 
-	sfu_feature_set(SFU_FEATURE_DEFERRAL, possible);
-	if (IS_ENABLED(CONFIG_ARM64))
-		sfu_hooks_prepare(&lr_hook, 1);
+	sfu_finish_init();
+	/* Without calls, so that no thread has to run on each CPU. */
+	hotplug_state = cpuhp_setup_state_nocalls(CPUHP_AP_ONLINE_DYN,
+						  KBUILD_MODNAME ":online",
+						  cpu_comes, cpu_goes);
+	if (hotplug_state > 0 && sfu_can_write_samples() &&
+	    !sfu_hooks_prepare(flush_hooks, ARRAY_SIZE(flush_hooks)))
+		for_each_output_hook(hook)
+			sfu_hooks_prepare(hook, 1);
+	sfu_feature_set(SFU_FEATURE_DEFERRAL, output_hooks[0].prepared);
 }
 
 void sfu_output_exit(void)
 {
-	sfu_hooks_release(&lr_hook, 1);
-	sfu_hooks_release(&output_hook, 1);
+	struct sfu_hook *hook;
+
+	for_each_output_hook(hook)
+		sfu_hooks_release(hook, 1);
 	sfu_hooks_release(flush_hooks, ARRAY_SIZE(flush_hooks));
+	if (hotplug_state > 0)
+		cpuhp_remove_state_nocalls(hotplug_state);
 	WARN_ON(!sfu_deferred_release());
 }

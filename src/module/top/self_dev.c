@@ -55,7 +55,7 @@ static noinline long walk_from(const struct sfu_backtrace_request *request,
 	struct sfu_trace trace = { few, sfu_min(wanted, USUAL_DEPTH) };
 	long result;
 
-	sfu_unwind_faultable(regs, NULL, &trace, jiffies + MAX_WALK_TIME);
+	sfu_unwind_faultable(regs, NULL, &trace, jiffies + MAX_WALK_TIME, true);
 	if (trace.end != SFU_END_DEPTH || wanted <= USUAL_DEPTH)
 		return copy_frames(request, &trace);
 	trace.max_frames = wanted;
@@ -63,7 +63,7 @@ static noinline long walk_from(const struct sfu_backtrace_request *request,
 		kvmalloc_array(wanted, sizeof(u64), GFP_KERNEL | __GFP_NOWARN);
 	if (!trace.frames)
 		return -ENOMEM;
-	sfu_unwind_faultable(regs, NULL, &trace, jiffies + MAX_WALK_TIME);
+	sfu_unwind_faultable(regs, NULL, &trace, jiffies + MAX_WALK_TIME, true);
 	result = copy_frames(request, &trace);
 	kvfree(trace.frames);
 	return result;
@@ -74,7 +74,7 @@ static long backtrace(const struct sfu_backtrace_request *request)
 	struct pt_regs regs = *task_pt_regs(current);
 	int err = 0;
 
-	if (request->reserved || !sfu_can_unwind(&regs))
+	if (request->reserved || !sfu_can_unwind())
 		return -EINVAL;
 	if (request->context)
 		err = sfu_regs_from_signal(&regs,

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/module.h>
 #include <linux/perf_event.h>
-#include <linux/sched/task_stack.h>
 
 #include "base/features.h"
 #include "base/params.h"
 #include "compat/hook.h"
+#include "compat/nmi.h"
 #include "compat/unwind_user.h"
 #include "perf/deferred.h"
 #include "process/process.h"
@@ -13,13 +13,13 @@
 #include "top/stack_hooks.h"
 #include "unwind/unwind.h"
 
-static __always_inline bool should_redirect(struct pt_regs *regs)
+static __always_inline bool should_redirect(void)
 {
 	if (unlikely(!sfu_is_tracking())) {
 		sfu_activation_saw_callchain();
 		return false;
 	}
-	return sfu_can_unwind(regs);
+	return sfu_can_unwind();
 }
 
 /* Any context. Serves perf and BPF. */
@@ -34,15 +34,15 @@ static void callchain_user(struct perf_callchain_entry_ctx *context,
 		return;
 	trace.frames = entry->ip + entry->nr;
 	trace.max_frames = context->max_stack - context->nr;
-	sfu_unwind_atomic(regs, &trace);
+	sfu_unwind_atomic(&trace);
 	entry->nr += trace.nr_frames;
 	context->nr += trace.nr_frames;
-	sfu_deferred_note_walk(&trace);
+	sfu_deferred_note_walk(context, &trace);
 }
 
 SFU_HANDLER(on_callchain_user)
 {
-	if (should_redirect((void *)sfu_hook_argument(fregs, 1)))
+	if (should_redirect())
 		sfu_hook_redirect(fregs, callchain_user);
 }
 
@@ -51,7 +51,7 @@ static unsigned int save_user(unsigned long *store, unsigned int size)
 {
 	struct sfu_trace trace = { .frames = (u64 *)store, .max_frames = size };
 
-	sfu_unwind_atomic(task_pt_regs(current), &trace);
+	sfu_unwind_atomic(&trace);
 	return trace.nr_frames;
 }
 
@@ -59,7 +59,7 @@ SFU_HANDLER(on_save_user)
 {
 	/* Only its walks tell us that ftrace still collects stacks. */
 	sfu_activation_saw_stack();
-	if (should_redirect(task_pt_regs(current)))
+	if (should_redirect())
 		sfu_hook_redirect(fregs, save_user);
 }
 
@@ -72,10 +72,11 @@ static int unwind_deferred(struct unwind_stacktrace *stack,
 	struct pt_regs *regs = task_pt_regs(current);
 	unsigned int defer_ms = READ_ONCE(sfu_params.defer_ms);
 
-	sfu_unwind_atomic(regs, &trace);
+	sfu_unwind_atomic(&trace);
 	if (sfu_trace_is_retryable(&trace) && defer_ms)
 		sfu_unwind_faultable(regs, NULL, &trace,
-				     jiffies + msecs_to_jiffies(defer_ms));
+				     jiffies + msecs_to_jiffies(defer_ms),
+				     true);
 	stack->nr = trace.nr_frames;
 	module_put(THIS_MODULE);
 	return max_entries ? 0 : -EINVAL;
@@ -83,9 +84,25 @@ static int unwind_deferred(struct unwind_stacktrace *stack,
 
 SFU_HANDLER(on_unwind_user)
 {
-	if (should_redirect(task_pt_regs(current)) &&
-	    try_module_get(THIS_MODULE))
+	if (should_redirect() && try_module_get(THIS_MODULE))
 		sfu_hook_redirect(fregs, unwind_deferred);
+}
+
+/*
+ * The kernel makes one deferred walk each time a task enters it, and perf gives that
+ * only to earlier samples. Refusing a later one makes it take its own stack at once.
+ */
+static int refuse_request(struct unwind_work *work, u64 *cookie)
+{
+	*cookie = 0;
+	return -EINVAL;
+}
+
+SFU_HANDLER(on_deferred_request)
+{
+	if (sfu_unwind_work_has_run((void *)sfu_hook_argument(fregs, 0)) &&
+	    should_redirect())
+		sfu_hook_redirect(fregs, refuse_request);
 }
 
 static struct sfu_hook callchain_hook = { .function = "perf_callchain_user",
@@ -97,6 +114,9 @@ static struct sfu_hook ftrace_hook = { .function = "stack_trace_save_user",
 static struct sfu_hook defer_hook = { .function = "unwind_user",
 				      .handler = on_unwind_user,
 				      .redirects = true };
+static struct sfu_hook request_hook = { .function = "unwind_deferred_request",
+					.handler = on_deferred_request,
+					.redirects = true };
 
 static int __init install(struct sfu_hook *hook)
 {
@@ -109,21 +129,30 @@ static int __init install(struct sfu_hook *hook)
 
 int __init sfu_stack_hooks_init(void)
 {
-	int err = install(&callchain_hook);
+	int err = sfu_nmi_init();
 
 	if (err)
 		return err;
+	err = install(&callchain_hook);
+	if (err) {
+		sfu_nmi_exit();
+		return err;
+	}
 	if (IS_ENABLED(CONFIG_USER_STACKTRACE_SUPPORT))
 		sfu_feature_set(SFU_FEATURE_FTRACE_STACKS,
 				!install(&ftrace_hook));
 	if (IS_ENABLED(CONFIG_UNWIND_USER))
-		sfu_feature_set(SFU_FEATURE_PERF_DEFER, !install(&defer_hook));
+		sfu_feature_set(SFU_FEATURE_PERF_DEFER,
+				!install(&defer_hook) &&
+					!install(&request_hook));
 	return 0;
 }
 
 void sfu_stack_hooks_exit(void)
 {
+	sfu_hooks_release(&request_hook, 1);
 	sfu_hooks_release(&defer_hook, 1);
 	sfu_hooks_release(&ftrace_hook, 1);
 	sfu_hooks_release(&callchain_hook, 1);
+	sfu_nmi_exit();
 }

@@ -5,9 +5,38 @@
 #include "table/fetch.h"
 #include "unwind/sfu_env.h"
 
+void sfu_env_read_dirty(struct sfu_env *env)
+{
+	unsigned int i;
+
+	for (i = 0; i < env->nr_dirty; i++) {
+		env->dirty[i].start = READ_ONCE(env->process->dirty[i].start);
+		env->dirty[i].end = READ_ONCE(env->process->dirty[i].end);
+	}
+	/* If a newer range has taken the place of one, the map is newer too. */
+	smp_rmb();
+}
+
+/* A stack may have a tagged address. The load needs the tag, so the limit gets it. */
+bool sfu_env_read(struct sfu_env *env, u64 address, u64 *word)
+{
+	u64 plain = untagged_addr(address);
+	bool done;
+
+	sfu_env_spend(env, SFU_COST_READ);
+	if (unlikely(plain >= env->read_limit))
+		return env->copy && sfu_stack_copy_read(env->copy, plain, word);
+	sfu_env_begin_reads(env);
+	done = sfu_env_read_below(env, env->read_limit + (address - plain),
+				  address, word);
+	sfu_env_end_reads(env);
+	return done;
+}
+
 bool sfu_env_copy(struct sfu_env *env, u64 address, void *to, u32 size)
 {
-	return address <= sfu_user_address_end() - size &&
+	sfu_env_spend(env, SFU_COST_COPY);
+	return !env->copy && address <= sfu_user_address_end() - size &&
 	       !copy_from_user_nofault(to, (const void __user *)address, size);
 }
 
@@ -42,8 +71,8 @@ bool sfu_env_describe_dirty(struct sfu_env *env, u64 address,
 	if (address < PAGE_SIZE || address >= sfu_user_address_end())
 		return false;
 	for (i = 0; i < env->nr_dirty; i++)
-		unknown |= address >= READ_ONCE(env->process->dirty[i].start) &&
-			   address < READ_ONCE(env->process->dirty[i].end);
+		unknown |= address >= env->dirty[i].start &&
+			   address < env->dirty[i].end;
 	if (unknown)
 		*code = (struct sfu_code){ .missing = SFU_END_PENDING,
 					   .is_file = true };
@@ -57,7 +86,11 @@ bool sfu_env_describe_dirty(struct sfu_env *env, u64 address,
 
 bool sfu_env_missed(struct sfu_env *env, const struct sfu_code *code)
 {
-	return sfu_rescan_request_table(env->process, code->owner);
+	sfu_env_spend(env, SFU_COST_SEARCH);
+	if (!env->copy)
+		return sfu_rescan_request_table(env->process, code->owner);
+	env->copy->missed = env->copy->missed ?: code->owner;
+	return true;
 }
 
 /*
@@ -74,11 +107,12 @@ bool sfu_env_probed_return(struct sfu_env *env, struct sfu_probed_return *r)
 	unsigned long sp, pc;
 	int depth;
 
-	if (!utask || !sfu_peek(instance, &utask->return_instances))
+	if (env->copy || !utask || !sfu_peek(instance, &utask->return_instances))
 		return false;
 	/* Newest first. Tail calls repeat entries, and longjmp leaves dead ones. */
 	for (depth = 0; instance && depth < MAX_URETPROBE_DEPTH; depth++) {
-		if (!sfu_peek(sp, &instance->stack) ||
+		if (!sfu_env_spend(env, 2 * SFU_COST_COPY) ||
+		    !sfu_peek(sp, &instance->stack) ||
 		    !sfu_peek(pc, &instance->orig_ret_vaddr) ||
 		    !sfu_peek(instance, &instance->next))
 			break;
@@ -97,11 +131,15 @@ bool sfu_env_probed_return(struct sfu_env *env, struct sfu_probed_return *r)
 
 bool sfu_env_restorer(struct sfu_env *env, u64 pc)
 {
-	const struct sighand_struct *handlers =
-		sfu_dereference(current->sighand);
-	u64 vdso = (__force u64)current->mm->context.vdso;
+	const struct sighand_struct *handlers;
+	u64 vdso;
 	int i;
 
+	if (env->copy)
+		return false;
+	sfu_env_spend(env, 6 * _NSIG);
+	handlers = sfu_dereference(current->sighand);
+	vdso = (__force u64)current->mm->context.vdso;
 	/*
 	 * The arm64 signal trampoline is in the vDSO. Had any other vDSO code
 	 * made a call, the page would be mapped and the walker could read it.
@@ -121,7 +159,7 @@ bool sfu_env_at_entry(struct sfu_env *env, u64 pc)
 	struct arch_uprobe *probe;
 	u32 code;
 
-	if (!utask || !sfu_current_auprobe(utask) ||
+	if (env->copy || !utask || !sfu_current_auprobe(utask) ||
 	    pc != instruction_pointer((struct pt_regs *)env->regs) ||
 	    !sfu_peek(probe, sfu_current_auprobe(utask)) || !probe ||
 	    !sfu_peek(code, &probe->insn))

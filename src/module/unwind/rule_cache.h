@@ -11,7 +11,7 @@
 #include "table/resident.h"
 
 struct sfu_cpu_rule_cache {
-	struct sfu_cached_rule *entries;
+	struct sfu_cached_rule *entries; /* may be NULL */
 	u64 first_key; /* a code map's key is this plus the map's serial */
 	unsigned long epoch; /* the sfu_table_epoch that first_key is for */
 	bool in_use;
@@ -48,8 +48,13 @@ static __always_inline void sfu_rule_cache_put(struct sfu_cpu_rule_cache *cache)
 	smp_store_release(&cache->in_use, false);
 }
 
-/* These may sleep. Only a tracked process uses a cache, so there must be none. */
+/*
+ * These may sleep. Only a tracked process uses a cache, so there must be none. A
+ * CPU for whose cache there is no memory does without, so allocating returns 0.
+ */
 int sfu_rule_caches_allocate(void);
 void sfu_rule_caches_free(void);
+/* May sleep, in a CPU hotplug callback. */
+void sfu_rule_cache_add_cpu(unsigned int cpu);
 
 #endif /* _SFU_UNWIND_RULE_CACHE_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The walker's view of the current task; see <sfu/walk.h>. Any context, under
- * RCU and with page faults disabled.
+ * The walker's view of the current task, or of a copy of a stack; see <sfu/walk.h>.
+ * Any context, under RCU and with page faults disabled.
  */
 #ifndef _SFU_ENV_H
 #define _SFU_ENV_H
@@ -9,36 +9,58 @@
 #include <linux/uaccess.h>
 
 #include "compat/compat.h"
-#include "compat/symbols.h"
+#include "compat/nmi.h"
 #include "process/jit.h"
 #include "process/process.h"
 #include "unwind/rule_cache.h"
+#include "unwind/stack_copy.h"
+
+/* What these functions charge to the walk's budget, in instructions at most. */
+#define SFU_COST_READ 30
+#define SFU_COST_COPY 120
+#define SFU_COST_SEARCH 200 /* of the code map, or of the registrations */
 
 struct sfu_env {
 	const struct pt_regs *regs;
 	struct sfu_process *process;
 	const struct sfu_code_map *map; /* NULL if the process has none yet */
-	unsigned int nr_dirty;
+	/* If set, the walk looks at nothing that belongs to the current task. */
+	struct sfu_stack_copy *copy;
 	struct sfu_cpu_rule_cache *rule_cache; /* NULL if the walk cannot use it */
 	u64 address_mask;
 	u64 read_limit; /* words below this may be read; 0 if none may */
+	s32 budget;
+	unsigned int nr_dirty;
+	struct sfu_range dirty[SFU_MAX_DIRTY];
 };
 
-/* Needs preemption off. The walk itself and sfu_env_close() do not. */
+void sfu_env_read_dirty(struct sfu_env *env);
+
+/*
+ * For the current task, whose memory must be loaded. Needs preemption off. The walk
+ * itself and sfu_env_close() do not.
+ */
 static __always_inline void sfu_env_open(struct sfu_env *env,
-					 const struct pt_regs *regs)
+					 const struct pt_regs *regs, s32 budget)
 {
 	struct sfu_process *process = sfu_process_find(current->mm);
 
-	*env = (struct sfu_env){ .regs = regs,
-				 .process = process,
-				 .address_mask = sfu_user_address_end() - 1 };
-	if (likely(sfu_user_memory_is_loaded()))
-		env->read_limit = env->address_mask + 2 - sizeof(u64);
-	if (unlikely(!process))
+	env->regs = regs;
+	env->process = process;
+	env->copy = NULL;
+	env->rule_cache = NULL;
+	env->address_mask = sfu_user_address_end() - 1;
+	env->read_limit = env->address_mask + 2 - sizeof(u64);
+	env->budget = budget;
+	if (unlikely(!process)) {
+		env->map = NULL;
+		env->nr_dirty = 0;
 		return;
-	/* Read this before the map: an update publishes the map, then clears it. */
+	}
+	/* Read these before the map: an update publishes the map, then clears them. */
 	env->nr_dirty = smp_load_acquire(&process->nr_dirty);
+	if (unlikely(env->nr_dirty))
+		sfu_env_read_dirty(env);
 	env->map = sfu_dereference(process->map);
 	if (likely(env->map && !env->nr_dirty))
 		env->rule_cache = sfu_rule_cache_get();
@@ -48,6 +70,12 @@ static __always_inline void sfu_env_close(struct sfu_env *env)
 {
 	if (likely(env->rule_cache))
 		sfu_rule_cache_put(env->rule_cache);
+}
+
+static __always_inline bool sfu_env_spend(struct sfu_env *env, u32 cost)
+{
+	env->budget -= cost;
+	return likely(env->budget >= 0);
 }
 
 static __always_inline enum sfu_arch sfu_env_arch(const struct sfu_env *env)
@@ -62,7 +90,7 @@ static __always_inline u64 sfu_env_register(const struct sfu_env *env, u8 reg)
 
 static inline u32 sfu_env_vector_length(const struct sfu_env *env)
 {
-	return sfu_vector_length();
+	return env->copy ? env->copy->vector_length : sfu_vector_length();
 }
 
 static __always_inline u64 sfu_env_strip(const struct sfu_env *env, u64 address)
@@ -75,12 +103,13 @@ sfu_env_rule_cache(const struct sfu_env *env)
 {
 	if (unlikely(!env->rule_cache))
 		return (struct sfu_rule_cache){};
-	return (struct sfu_rule_cache){ env->rule_cache->entries,
+	return (struct sfu_rule_cache){ READ_ONCE(env->rule_cache->entries),
 					env->rule_cache->first_key +
 						env->map->serial };
 }
 
 bool sfu_env_copy(struct sfu_env *env, u64 address, void *to, u32 size);
+bool sfu_env_read(struct sfu_env *env, u64 address, u64 *word);
 
 static __always_inline u64 sfu_env_read_limit(const struct sfu_env *env)
 {
@@ -101,19 +130,6 @@ static __always_inline bool sfu_env_read_below(struct sfu_env *env, u64 limit,
 					       u64 address, u64 *word)
 {
 	return sfu_read_user_below(limit, address, word);
-}
-
-static __always_inline bool sfu_env_read(struct sfu_env *env, u64 address,
-					 u64 *word)
-{
-	bool done;
-
-	if (unlikely(address >= env->read_limit))
-		return false;
-	sfu_env_begin_reads(env);
-	done = sfu_env_read_below(env, env->read_limit, address, word);
-	sfu_env_end_reads(env);
-	return done;
 }
 
 void sfu_env_describe_missing(const struct sfu_binary *binary, u64 address,
@@ -153,14 +169,18 @@ static __always_inline bool sfu_env_describe(const struct sfu_code_map *map,
 static __always_inline bool sfu_env_code(struct sfu_env *env, u64 address,
 					 struct sfu_code *code)
 {
+	sfu_env_spend(env, SFU_COST_SEARCH);
 	if (unlikely(!env->map || env->nr_dirty))
 		return sfu_env_describe_dirty(env, address, code);
 	return sfu_env_describe(env->map, address, code);
 }
 
 static inline const struct sfu_registration *
-sfu_env_registration(const struct sfu_env *env, u64 address)
+sfu_env_registration(struct sfu_env *env, u64 address)
 {
+	if (env->copy || !sfu_jit_count())
+		return NULL;
+	sfu_env_spend(env, SFU_COST_SEARCH);
 	return sfu_jit_find(current->mm, address);
 }
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/perf_event.h>
 #include <linux/sched/signal.h>
 
 #include "base/counters.h"
@@ -6,9 +7,19 @@
 #include "unwind/sfu_env.h"
 #include "unwind/unwind.h"
 
-/* Reads of SFrame in the process's memory, for one walk. A frame takes some 25. */
-#define MAX_READS_ATOMIC 4096
-#define MAX_READS_FAULTABLE (256 * 1024)
+/*
+ * A walk's budget is in instructions, as <sfu/walk.h> estimates them. perf lowers
+ * the whole machine's sample rate if its interrupt takes long, so that gets little:
+ * enough to follow frame pointers as deep as the administrator allows.
+ */
+#define PMU_BUDGET_PER_FRAME 640
+#define BUDGET (1 << 20) /* of any other walk, in one RCU read-side section */
+/*
+ * Reads of SFrame in the process's memory; a frame takes some 25. These limits
+ * leave enough of the budget to go on by frame pointers.
+ */
+#define PMU_READS 96
+#define ATOMIC_READS 4096
 #define MAX_TABLE_WAITS 4
 
 static void end_early(struct sfu_trace *trace, u32 nr_frames, enum sfu_end end)
@@ -17,6 +28,7 @@ static void end_early(struct sfu_trace *trace, u32 nr_frames, enum sfu_end end)
 	trace->nr_guessed = 0;
 	trace->end = end;
 	trace->wants_table = false;
+	trace->wants_time = false;
 	trace->wants_page = 0;
 }
 
@@ -64,7 +76,8 @@ static noinline void count_cut(const struct sfu_code_map *map,
 	u32 last = trace->nr_frames - 1;
 	struct sfu_code_range range;
 
-	if (map && sfu_code_map_find(map, trace->frames[last] - !!last, &range) &&
+	if (map &&
+	    sfu_code_map_find(map, trace->frames[last] - !!last, &range) &&
 	    range.binary)
 		sfu_binary_count_cut(range.binary);
 	else
@@ -90,21 +103,64 @@ static __always_inline void walk(struct sfu_env *env, struct pt_regs *regs,
 	pagefault_enable();
 }
 
-void sfu_unwind_atomic(struct pt_regs *regs, struct sfu_trace *trace)
+/* Returns false, with @trace filled, if no walk can be made just now. */
+static __always_inline bool can_walk_now(struct pt_regs *regs,
+					 struct sfu_trace *trace)
 {
-	struct sfu_env env SFU_UNINITIALISED;
+	if (unlikely(in_nmi()) && sfu_nmi_hit_entry_code()) {
+		end_early(trace, 0, SFU_END_KERNEL_ENTRY);
+		trace->wants_time = true;
+		return false;
+	}
+	if (likely(sfu_own_memory_is_loaded()))
+		return true;
+	if (trace->max_frames)
+		trace->frames[0] = instruction_pointer(regs);
+	end_early(trace, !!trace->max_frames, SFU_END_SWITCHING);
+	return false;
+}
 
-	trace->reads_left = MAX_READS_ATOMIC;
+static __always_inline void walk_atomic(struct sfu_trace *trace, bool counted)
+{
+	struct pt_regs *regs = task_pt_regs(current);
+	struct sfu_env env SFU_UNINITIALISED;
+	s32 budget = BUDGET;
+
+	trace->reads_left = ATOMIC_READS;
+	if (sfu_may_be_pmu_interrupt()) {
+		trace->reads_left = PMU_READS;
+		budget = PMU_BUDGET_PER_FRAME *
+			 clamp_t(u32, trace->max_frames, PERF_MAX_STACK_DEPTH,
+				 BUDGET / PMU_BUDGET_PER_FRAME);
+	}
+	if (unlikely(!can_walk_now(regs, trace))) {
+		if (counted)
+			sfu_count_walk(trace);
+		return;
+	}
 	rcu_read_lock_sched_notrace();
-	sfu_env_open(&env, regs);
+	sfu_env_open(&env, regs, budget);
 	walk(&env, regs, NULL, trace);
 	sfu_env_close(&env);
-	if (likely(trace->nr_frames)) {
+	/* The caller may go on to copy the stack, which is on the same budget. */
+	if (unlikely(trace->wants_table) && env.budget < SFU_MAX_STACK_COPY)
+		trace->wants_time = true;
+	if (counted && likely(trace->nr_frames)) {
 		sfu_count_walk(trace);
 		if (unlikely(trace->end > SFU_END_DEPTH))
 			count_cut(env.map, trace);
 	}
 	rcu_read_unlock_sched_notrace();
+}
+
+void sfu_unwind_atomic(struct sfu_trace *trace)
+{
+	walk_atomic(trace, true);
+}
+
+void sfu_unwind_again(struct sfu_trace *trace)
+{
+	walk_atomic(trace, false);
 }
 
 static bool fault_in(u64 address)
@@ -114,38 +170,76 @@ static bool fault_in(u64 address)
 	return !copy_from_user(&byte, (const void __user *)address, 1);
 }
 
+static void walk_preemptible(struct pt_regs *regs,
+			     const struct sfu_resume_point *from,
+			     struct sfu_trace *trace)
+{
+	struct sfu_env env SFU_UNINITIALISED;
+
+	trace->reads_left = U32_MAX;
+	rcu_read_lock();
+	preempt_disable();
+	sfu_env_open(&env, regs, BUDGET);
+	preempt_enable();
+	walk(&env, regs, from, trace);
+	sfu_env_close(&env);
+	rcu_read_unlock();
+}
+
 /*
  * Tables are read under RCU, where nothing may sleep. So the walk never faults:
  * it is repeated after the page or the table that it missed has been brought in.
+ * If it runs out of budget, it goes on from there in a new read-side section.
  */
 void sfu_unwind_faultable(struct pt_regs *regs,
 			  const struct sfu_resume_point *from,
-			  struct sfu_trace *trace, unsigned long deadline)
+			  struct sfu_trace *trace, unsigned long deadline,
+			  bool may_wait)
 {
-	struct sfu_env env SFU_UNINITIALISED;
-	int table_waits = 0;
+	int rescans_left = may_wait ? MAX_TABLE_WAITS : 1;
+	struct sfu_resume_point reached;
 	u64 faulted = 0;
 
 	for (;;) {
-		trace->reads_left = MAX_READS_FAULTABLE;
-		rcu_read_lock();
-		preempt_disable();
-		sfu_env_open(&env, regs);
-		preempt_enable();
-		walk(&env, regs, from, trace);
-		sfu_env_close(&env);
-		rcu_read_unlock();
+		walk_preemptible(regs, from, trace);
 		if (!sfu_trace_is_retryable(trace) ||
 		    time_after(jiffies, deadline) ||
 		    fatal_signal_pending(current))
 			return;
 		if (trace->wants_page && trace->wants_page != faulted &&
-		    fault_in(trace->wants_page))
+		    fault_in(trace->wants_page)) {
 			faulted = trace->wants_page;
-		else if (trace->wants_table && table_waits++ < MAX_TABLE_WAITS)
-			sfu_rescan_current_until(deadline);
-		else
+		} else if (trace->wants_table && rescans_left-- > 0) {
+			sfu_rescan_current_until(may_wait ? deadline : jiffies);
+		} else if (trace->end == SFU_END_OVER_BUDGET &&
+			   trace->resume.frame > (from ? from->frame : 0)) {
+			reached = trace->resume;
+			from = &reached;
+		} else {
 			return;
+		}
 		cond_resched();
 	}
+}
+
+/*
+ * The copy has no code in it. Without that, a guess cannot be checked, nor can the
+ * frames that lead to a bad address.
+ */
+void sfu_unwind_copy(struct sfu_stack_copy *copy, const struct pt_regs *regs,
+		     struct sfu_trace *trace)
+{
+	struct sfu_env env = { .regs = regs,
+			       .map = copy->map,
+			       .copy = copy,
+			       .address_mask = sfu_user_address_end() - 1,
+			       .budget = BUDGET };
+
+	copy->missed = NULL;
+	trace->reads_left = ATOMIC_READS;
+	rcu_read_lock();
+	sfu_walk(&env, instruction_pointer((struct pt_regs *)regs), trace);
+	rcu_read_unlock();
+	if (trace->nr_guessed || trace->end == SFU_END_BAD_ADDRESS)
+		trace->nr_frames = 0;
 }
