@@ -48,7 +48,7 @@ start_perf() {
 		perf record -q -N -B --no-bpf-event -o "$1/perf.data" "${@:3}" -- dash -c '
 			while read -r command; do
 				eval "$command"
-				echo $? >$0/results
+				printf $(($? > 0)) >$0/results
 			done <>$0/commands' "$1" &
 	echo $! >"$1/pid"
 	echo $! >>"$scratch/background"
@@ -61,7 +61,9 @@ inside() {
 
 	{
 		echo "${*:2}" >&3
-		read -r -t 600 result
+		until read -r -N 1 -t 1 result; do
+			kill -0 "$(<"$1/pid")" || return
+		done
 	} 3<>"$1/commands" <>"$1/results"
 	return "$result"
 }
