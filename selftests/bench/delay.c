@@ -120,11 +120,13 @@ static void time_ranges(const char *how)
 
 static void time_opening(void)
 {
+	struct perf_event_attr attr =
+		ring_software_event(PERF_COUNT_SW_CPU_CLOCK);
 	u64 start = sampler_now();
 	struct ring sampler;
 
-	sampler_open(&sampler, ring_software_event(PERF_COUNT_SW_DUMMY), -1, 0,
-		     65536);
+	attr.sample_period = 1ull << 60; /* never */
+	sampler_open(&sampler, attr, -1, 0, 65536);
 	printf("%" PRIu64 "\n", sampler_now() - start);
 	/* The caller also counts the work that is left to the background. */
 	sleep(1);

@@ -115,6 +115,8 @@ in_cgroup() {
 
 one_cgroup() {
 	mountpoint -q "$cgroups" || mount -t cgroup2 none "$cgroups"
+	# The kernel adds perf's controller only along with some other.
+	echo +memory >"$cgroups/cgroup.subtree_control"
 	mkdir -p "$cgroups"/{chosen/below,other}
 	start_perf cgroup 0 -a -e cpu-clock -G chosen -g
 	is_watched in_cgroup chosen
