@@ -8,7 +8,7 @@
 builds=("$programs"/relay/*.so)
 libraries=(./library-{0..5}.so)
 
-# replace LIBRARY COPY_COMMAND: "cp" shares a table with others, "fresh" does not.
+# replace LIBRARY COPY_COMMAND: "fresh" needs a conversion, and "cp" does not.
 replace() {
 	"$2" "${builds[RANDOM % ${#builds[@]}]}" next.so
 	mv next.so "$1"
@@ -23,10 +23,22 @@ evict() {
 	with_parameter table_budget_mb 0 sleep 1.5
 }
 
+# use_builds NUMBER: the first so many, and no others.
+use_builds() {
+	local i
+
+	for i in "${!libraries[@]}"; do
+		cp "${builds[i % $1]}" next.so
+		mv next.so "${libraries[i]}"
+	done
+}
+
 # The shrinker spares a table that was used in the last five seconds.
 shrink() {
-	sleep 4
+	use_builds 2
+	sleep 7
 	echo 2 >/proc/sys/vm/drop_caches
+	use_builds "${#builds[@]}"
 }
 
 restart_daemon() {
@@ -60,9 +72,7 @@ checked() {
 
 	load
 	start_daemon
-	for name in "${libraries[@]}"; do
-		replace "$name" cp
-	done
+	use_builds "${#builds[@]}"
 	in_background known_stack dlopen stop "${libraries[@]}" >tally
 	checker=$!
 	eventually counter_is walks -gt 0

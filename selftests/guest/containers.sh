@@ -70,7 +70,6 @@ chains_run() {
 start_chains() {
 	local name names
 
-	make_image "$2"
 	mapfile -t names < <(seq -f "$2-%g" "$1")
 	for name in "${names[@]}"; do
 		make_bundle "$name" /chain input
@@ -105,30 +104,39 @@ conversions() {
 	grep -c ': converted' "$daemon_log"
 }
 
-# costs NUMBER IMAGE: appends conversions, tables copied in and their bytes to "costs".
+# costs NUMBER NAME: writes their conversions and their tables' bytes to NAME.costs.
 costs() {
-	local before
+	local running_chains=0 before
 
-	before=$(conversions)
-	start_chains "$@"
-	echo $(($(conversions) - before)) "$(since_mark tables_converted)" \
-		"$(since_mark table_bytes)" >>costs
-}
-
-twenty_containers() {
-	local running_chains=0 one twenty i
-
+	end_containers
+	end_background
 	load
 	start_daemon --verbose
 	start_perf . 0 -a -e "$traced" -g
-	# The first also has crun and the tools of this test converted.
-	costs 1 first
+	# This one has crun and the tools of this test converted.
+	make_image "before-$2"
+	start_chains 1 "before-$2"
+	# Equal tables are shared too, so one library must be unlike any of the host's.
+	make_image "$2"
+	fresh "$programs/libtenth.so" "$2/large.so"
+	mkdir "$2/etc"
+	echo /large.so >"$2/etc/ld.so.preload"
+	before=$(conversions)
+	start_chains "$@"
+	echo $(($(conversions) - before)) "$(since_mark table_bytes)" >"$2.costs"
+}
+
+twenty_containers() {
+	local one twenty i
+
 	costs 1 one
 	costs 20 twenty
-	{ read -r; read -ra one; read -ra twenty; } <costs
-	echo "conversions, tables and bytes: ${one[*]} for one, ${twenty[*]} for twenty" | note
-	for i in 0 1 2; do
-		expect "${one[i]}" -ge 3
+	read -ra one <one.costs
+	read -ra twenty <twenty.costs
+	echo "conversions and bytes: ${one[*]} for one, ${twenty[*]} for twenty" | note
+	expect "${one[0]}" = 4
+	expect "${one[1]}" -gt 500000
+	for i in 0 1; do
 		expect $((10 * twenty[i])) -le $((11 * one[i]))
 	done
 	chains_are_whole 20 twenty twenty-*/input

@@ -40,6 +40,7 @@ moved() {
 # command is a shell, to which "inside" gives work.
 start_perf() {
 	install -d -m 777 "$1"
+	rm -f "$1"/{commands,results}
 	mkfifo -m 666 "$1"/{commands,results}
 	# Debian allows ordinary users no events at all; this is the kernel's default.
 	sysctl -q kernel.perf_event_paranoid=2
