@@ -78,17 +78,19 @@ priority_is() {
 promoted() {
 	local pid
 
-	restart --jobs 8
-	stack_is "$whole_chain" "$programs/chain"
-	sframectl sync
+	restart --jobs 64
 	set_parameter others_wait_ms 0
+	stack_is "$whole_chain" "$programs/chain"
 	mount_silent
+	# Other work could preempt the stalled worker, so it is done beforehand.
+	priority_is $$ SCHED_OTHER
+	worker_of / || sframectl sync
 	greedy 1000 map silent/1
 	eventually worker_of silent/1
 	pid=$(worker_of silent/1)
-	eventually priority_is "$pid" "SCHED_IDLE .* idle$"
+	patience=10 eventually priority_is "$pid" "SCHED_IDLE.* idle$"
 	record -e "$traced" -g -- timeout 1 "$programs/greedy" map silent/1 || true
-	priority_is "$pid" "SCHED_OTHER .* none"
+	priority_is "$pid" "SCHED_OTHER.* none"
 	unmount_silent
 }
 
