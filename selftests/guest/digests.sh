@@ -70,16 +70,13 @@ changed_after_hashing() {
 	let_go
 }
 
-is_not_pending() {
-	expect "$(table_of "$1" state)" != pending
-}
-
 no_longer_needed() {
 	padded chain brief 16
 	restart --tables none
+	counter tables_pending
 	hold_worker 1000 brief
 	let_go
-	eventually is_not_pending brief
+	eventually counter_is tables_pending = 0
 	signal_daemon CONT
 	eventually outcome_is brief "no longer needed; converted"
 	served brief "from the cache" --tables none
