@@ -15,6 +15,12 @@ end_containers() {
 	done
 }
 
+forget_earlier_cases() {
+	end_containers
+	end_background
+	unload
+}
+
 before_each() {
 	end_containers
 	end_background
