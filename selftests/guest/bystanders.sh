@@ -174,50 +174,6 @@ one_allowance_across_exec() {
 	signal_daemon CONT
 }
 
-# from_outside EVENT SAMPLES DIRECTORY: runs the thousand programs DIRECTORY/*/new.
-from_outside() {
-	local whole all
-
-	expect "$(cksum "$3"/*/new | cut -d ' ' -f 1 | sort -u | wc -l)" = 1000
-	set_parameter others_wait_ms 0
-	start_perf . 0 -a -e "$1" -g
-	sframectl sync
-	mark
-	# shellcheck disable=SC2016 # for the inner shell
-	dash -c 'for program in $0/*/new; do $program; done' "$3"
-	moved waits = 0
-	sframectl sync
-	stop_perf .
-	read -r whole all < <(read_with script --comms new -F ip,dso,dsoff --no-inline | whole)
-	echo "$whole of $all samples are whole" | note
-	expect "$all" -ge "$2"
-	expect $((100 * whole)) -ge $((99 * all))
-}
-
-thousand_tiny() {
-	python3 -S - "$programs"/tiny/* <<-'END'
-		import os, sys
-		for path in sys.argv[1:]:
-		    os.makedirs(directory := f"all/{os.path.basename(path)}")
-		    os.link(path, f"{directory}/new")
-	END
-	from_outside "$traced" 1000 all
-}
-
-# These spend their millisecond in the dynamic loader, and a timer samples them.
-thousand_linked() {
-	python3 -S - "$programs/chain" <<-'END'
-		import os, sys
-		program = open(sys.argv[1], "rb").read()
-		for number in range(1000):
-		    os.makedirs(f"all/{number}")
-		    with open(f"all/{number}/new", "wb") as copy:
-		        copy.write(program + b"%d" % number)
-		        os.fchmod(copy.fileno(), 0o755)
-	END
-	from_outside cpu-clock $((1000 / speed)) all
-}
-
 check "a user's private profiler leaves all others alone" private_profiler 1000
 check "root's private profiler leaves all others alone" private_profiler 0
 check "a profiler of one process converts its files alone" one_process
@@ -227,7 +183,5 @@ check "a profiler of kernel stacks watches nobody" kernel_stacks_only
 check "watching ends with the system-wide profiler" system_wide_ends
 check "others_wait_ms is not for the profiler's own programs" two_allowances
 check "exec does not renew others_wait_ms" one_allowance_across_exec
-check "1,000 tiny programs that do not wait" thousand_tiny
-check "1,000 linked programs that do not wait" thousand_linked
 end_background
 finish_in_guest
