@@ -46,7 +46,7 @@ static KEEP int travel(relay_fn **relays)
 	int size, count = backtrace(callers, MAX_CALLERS - NR_RELAYS - 1);
 
 	relays[NR_RELAYS] = ledger_call;
-	journey = (struct journey){ relays + 1, return_address() };
+	journey = (struct journey){ relays + 1, .decoy = return_address() };
 	/* libgcc knows the frames above this one. */
 	while (--count)
 		journey.callers[journey.nr_callers++] =

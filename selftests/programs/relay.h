@@ -12,9 +12,13 @@ typedef int relay_fn(struct journey *journey);
 
 struct journey {
 	relay_fn **next; /* the functions that are still to be called */
-	uintptr_t decoy; /* a return address that is in no true stack */
 	unsigned int nr_callers;
 	uintptr_t callers[MAX_CALLERS]; /* outermost first */
+	/*
+	 * A return address that is in no true stack. As the second word it would
+	 * make this a frame record, which a guess from the frame pointer follows.
+	 */
+	uintptr_t decoy;
 };
 
 #define NOTE_CALLER(journey)                           \
