@@ -129,6 +129,21 @@ def growth(kernel: vm.Kernel) -> Iterator[Row]:
     yield Row("instructions, worst walk in place", figures["hostile.in-place"][0])
 
 
+def interrupts(kernel: vm.Kernel) -> Iterator[Row]:
+    figures = in_guest(kernel, "bench/instructions.sh interrupts")
+    for name, what in (
+        ("rows", "the densest rows"),
+        ("in-place", "the same, read in place"),
+        ("registers", "rules that need saved registers"),
+        ("searches", "guesses that search the stack"),
+        ("jit", "JIT code with frame pointers"),
+        ("jits", "the same, in two mappings"),
+        ("copy", "a copy of 32 KiB of stack"),
+    ):
+        cost = figures[f"interrupt.{name}"][0]
+        yield Row(f"instructions per PMU interrupt, {what}", cost, at_most=100_000)
+
+
 def bystanders(kernel: vm.Kernel) -> Iterator[Row]:
     figures = in_guest(kernel, "bench/delays.sh bystanders")
     for profiler in ("user", "root"):
@@ -277,7 +292,7 @@ def converting() -> Iterator[Row]:
     )
 
 
-COUNTED = (growth, walks, own_stack, system_wide, bystanders, mappings, opening)
+COUNTED = (growth, walks, interrupts, own_stack, system_wide, bystanders, mappings, opening)
 
 
 def kernels_for(kernels: list[vm.Kernel], pattern: str) -> list[vm.Kernel]:
