@@ -21,6 +21,7 @@
 #define NR_MAPPINGS 4000
 
 typedef void step_fn(long left, void *next, const u64 *junk);
+typedef void chained_fn(long left, void *next, void *after, long x, void *last);
 
 /*
  * dense() has as many rows before its call as fit in a block of a table. based()
@@ -140,8 +141,7 @@ static void with_searches(void)
 
 static void through(u8 *first, u8 *second)
 {
-	void (*enter)(long left, void *next, void *after, long unused,
-		      void *last) = (void *)(first + (chained - bare));
+	chained_fn *enter = (void *)(first + (chained - bare));
 
 	enter(DEPTH, second + (chained - bare), enter, 0, bottom);
 }

@@ -125,7 +125,7 @@ interrupts() {
 	for stack in rows registers searches jit jits; do
 		figure "interrupt.$stack" "$(hostile $stack)"
 	done
-	cat "$install/bin/hostile" - <<<changed >new
+	cat "$install/bin/hostile-stripped" - <<<changed >new
 	chmod +x new
 	set_parameter map_wait_ms 0
 	set_parameter others_wait_ms 0

@@ -148,26 +148,34 @@ static void wake_sleepers(struct ring *ring)
 	expect_count(ring, 0, "after the task has woken");
 }
 
-/* The ring gets one sample for each event. perf itself may be writing the last. */
+/*
+ * Disabling the event leaves no sample to be written later, and none is lost. But
+ * perf itself drops, or writes late, one that it was just taking.
+ */
 static void toggle(struct ring *ring, int event, pid_t pid)
 {
-	u64 counted = 0, written = 0;
-	int i;
+	u64 before = 0, counted = 0, written;
+	int i, late = 0, all_late = 0;
 
 	kill(pid, SIGCONT);
-	for (i = 0; i < NR_TOGGLES || written < NR_TOGGLES; i++) {
+	for (i = 0; i < NR_TOGGLES || counted < NR_TOGGLES; i++) {
 		ioctl(event, PERF_EVENT_IOC_ENABLE, 0);
 		usleep(500);
 		ioctl(event, PERF_EVENT_IOC_DISABLE, 0);
-		written += count_samples(ring);
+		written = count_samples(ring);
+		usleep(500);
+		late = count_samples(ring);
+		all_late += late;
 		if (read(event, &counted, sizeof(counted)) < 0 ||
-		    counted - written > 1)
-			errx(1, "%" PRIu64 " samples of %" PRIu64, written,
-			     counted);
+		    llabs((s64)(counted - before - written - late)) > 1)
+			errx(1, "%" PRIu64 " samples of %" PRIu64,
+			     written + late, counted - before);
+		before = counted;
 	}
+	if (all_late > i / 10)
+		errx(1, "%d samples came while the event was off", all_late);
 	kill(pid, SIGKILL);
 	wait(NULL);
-	expect_count(ring, counted - written, "at the end");
 }
 
 static void one_sample(int cpu)

@@ -248,10 +248,17 @@ static __always_inline void finish_walk(struct sfu_walker *w, enum sfu_end end)
 				drop_doubtful_frames(w, end);
 }
 
+/* Is the next frame in the range seen last, and has that no table? */
+static bool is_without_table(const struct sfu_walker *w)
+{
+	return w->pc - 1 - w->code.start < w->code.size && !w->code.table;
+}
+
 void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
 {
 	/* start() sets every field that is read before it is written. */
 	struct sfu_walker w SFU_UNINITIALISED;
+	bool try_fast = true;
 	enum sfu_end end;
 
 	w.env = env;
@@ -259,13 +266,14 @@ void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
 	start(&w, pc);
 	/* This terminates: each iteration stores a frame or ends the walk. */
 	do {
-		if (!w.sp_inexact && sfu_fast_path(&w)) {
+		if (try_fast && sfu_fast_path(&w)) {
 			end = SFU_END_ROOT;
 			break;
 		}
 		end = slow_step(&w);
 		if (unlikely(w.needs_saved))
 			end = walk_for_saved(&w, pc);
+		try_fast = !w.sp_inexact && !is_without_table(&w);
 	} while (end == SFU_GO_ON);
 	finish_walk(&w, end);
 }

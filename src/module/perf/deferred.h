@@ -23,8 +23,7 @@ static __always_inline void
 sfu_deferred_note_walk(const struct perf_callchain_entry_ctx *context,
 		       const struct sfu_trace *trace)
 {
-	if (unlikely(trace->end > SFU_END_DEPTH || trace->wants_table ||
-		     trace->wants_time || trace->wants_page ||
+	if (unlikely(sfu_trace_may_lack_frames(trace) ||
 		     raw_cpu_read(sfu_retryable_levels)))
 		sfu_deferred_keep_note(context, trace);
 }

@@ -37,7 +37,7 @@ bool sfu_env_copy(struct sfu_env *env, u64 address, void *to, u32 size)
 {
 	sfu_env_spend(env, SFU_COST_COPY);
 	return !env->copy && address <= sfu_user_address_end() - size &&
-	       !copy_from_user_nofault(to, (const void __user *)address, size);
+	       !raw_copy_from_user(to, (const void __user *)address, size);
 }
 
 void sfu_env_describe_missing(const struct sfu_binary *binary, u64 address,
@@ -111,7 +111,7 @@ bool sfu_env_probed_return(struct sfu_env *env, struct sfu_probed_return *r)
 		return false;
 	/* Newest first. Tail calls repeat entries, and longjmp leaves dead ones. */
 	for (depth = 0; instance && depth < MAX_URETPROBE_DEPTH; depth++) {
-		if (!sfu_env_spend(env, 2 * SFU_COST_COPY) ||
+		if (!sfu_env_spend(env, 3 * SFU_COST_COPY) ||
 		    !sfu_peek(sp, &instance->stack) ||
 		    !sfu_peek(pc, &instance->orig_ret_vaddr) ||
 		    !sfu_peek(instance, &instance->next))

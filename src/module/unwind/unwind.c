@@ -12,7 +12,7 @@
  * the whole machine's sample rate if its interrupt takes long, so that gets little:
  * enough to follow frame pointers as deep as the administrator allows.
  */
-#define PMU_BUDGET_PER_FRAME 640
+#define PMU_BUDGET_PER_FRAME 700
 #define BUDGET (1 << 20) /* of any other walk, in one RCU read-side section */
 /*
  * Reads of SFrame in the process's memory; a frame takes some 25. These limits
@@ -103,21 +103,18 @@ static __always_inline void walk(struct sfu_env *env, struct pt_regs *regs,
 	pagefault_enable();
 }
 
-/* Returns false, with @trace filled, if no walk can be made just now. */
-static __always_inline bool can_walk_now(struct pt_regs *regs,
-					 struct sfu_trace *trace)
+/* For the moments at which no walk can be made. */
+static noinline void give_up(struct sfu_trace *trace, enum sfu_end end,
+			     bool counted)
 {
-	if (unlikely(in_nmi()) && sfu_nmi_hit_entry_code()) {
-		end_early(trace, 0, SFU_END_KERNEL_ENTRY);
-		trace->wants_time = true;
-		return false;
-	}
-	if (likely(sfu_own_memory_is_loaded()))
-		return true;
-	if (trace->max_frames)
-		trace->frames[0] = instruction_pointer(regs);
-	end_early(trace, !!trace->max_frames, SFU_END_SWITCHING);
-	return false;
+	bool has_pc = end == SFU_END_SWITCHING && trace->max_frames;
+
+	if (has_pc)
+		trace->frames[0] = instruction_pointer(task_pt_regs(current));
+	end_early(trace, has_pc, end);
+	trace->wants_time = end == SFU_END_KERNEL_ENTRY;
+	if (counted)
+		sfu_count_walk(trace);
 }
 
 static __always_inline void walk_atomic(struct sfu_trace *trace, bool counted)
@@ -128,28 +125,31 @@ static __always_inline void walk_atomic(struct sfu_trace *trace, bool counted)
 
 	trace->reads_left = ATOMIC_READS;
 	if (sfu_may_be_pmu_interrupt()) {
+		if (unlikely(sfu_nmi_hit_entry_code())) {
+			give_up(trace, SFU_END_KERNEL_ENTRY, counted);
+			return;
+		}
 		trace->reads_left = PMU_READS;
 		budget = PMU_BUDGET_PER_FRAME *
 			 clamp_t(u32, trace->max_frames, PERF_MAX_STACK_DEPTH,
 				 BUDGET / PMU_BUDGET_PER_FRAME);
 	}
-	if (unlikely(!can_walk_now(regs, trace))) {
-		if (counted)
-			sfu_count_walk(trace);
+	if (unlikely(!sfu_own_memory_is_loaded())) {
+		give_up(trace, SFU_END_SWITCHING, counted);
 		return;
 	}
 	rcu_read_lock_sched_notrace();
 	sfu_env_open(&env, regs, budget);
 	walk(&env, regs, NULL, trace);
 	sfu_env_close(&env);
-	/* The caller may go on to copy the stack, which is on the same budget. */
-	if (unlikely(trace->wants_table) && env.budget < SFU_MAX_STACK_COPY)
-		trace->wants_time = true;
 	if (counted && likely(trace->nr_frames)) {
 		sfu_count_walk(trace);
 		if (unlikely(trace->end > SFU_END_DEPTH))
 			count_cut(env.map, trace);
 	}
+	/* The caller may go on to copy the stack, which is on the same budget. */
+	if (unlikely(env.budget < SFU_MAX_STACK_COPY) && trace->wants_table)
+		trace->wants_time = true;
 	rcu_read_unlock_sched_notrace();
 }
 

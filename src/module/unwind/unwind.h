@@ -27,12 +27,18 @@ void sfu_unwind_atomic(struct sfu_trace *trace);
 /* The same, for a sample whose first walk has been counted already. */
 void sfu_unwind_again(struct sfu_trace *trace);
 
-/* Any context. Could a later walk get further than this one did? */
-static __always_inline bool sfu_trace_is_retryable(const struct sfu_trace *trace)
+/* Any context. Was the walk cut, or did it guess? */
+static __always_inline bool
+sfu_trace_may_lack_frames(const struct sfu_trace *trace)
 {
-	return trace->wants_table || trace->wants_time ||
-	       (trace->wants_page &&
-		(trace->end > SFU_END_DEPTH || trace->nr_guessed));
+	return trace->end > SFU_END_DEPTH || trace->nr_guessed;
+}
+
+/* Any context. Could a later walk do better than this one did? */
+static inline bool sfu_trace_is_retryable(const struct sfu_trace *trace)
+{
+	return sfu_trace_may_lack_frames(trace) &&
+	       (trace->wants_table || trace->wants_time || trace->wants_page);
 }
 
 /*
