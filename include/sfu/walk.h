@@ -60,7 +60,7 @@ enum sfu_end { SFU_ENDS(SFU_END_ENUMERATOR) SFU_NR_ENDS };
  * What the walker charges to its budget, in instructions at most. The environment
  * charges for its own functions. A hit in the rule cache is free.
  */
-#define SFU_COST_STEP 500 /* through the slow path */
+#define SFU_COST_STEP 430 /* through the slow path */
 #define SFU_COST_LOOKUP 200 /* in a table */
 #define SFU_COST_DECODE 150 /* of one field of SFrame in the process's memory */
 

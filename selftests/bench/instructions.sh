@@ -128,7 +128,7 @@ interrupts() {
 	cat "$install/bin/hostile-stripped" - <<<changed >new
 	chmod +x new
 	set_parameter map_wait_ms 0
-	set_parameter others_wait_ms 0
+	set_parameter start_wait_ms 0
 	signal_daemon STOP
 	figure interrupt.copy "$(./new long)"
 	load always_on=1 table_budget_mb=0

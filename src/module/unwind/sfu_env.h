@@ -18,7 +18,7 @@
 /* What these functions charge to the walk's budget, in instructions at most. */
 #define SFU_COST_READ 45
 #define SFU_COST_COPY 90
-#define SFU_COST_SEARCH 320 /* of the code map, or of the registrations */
+#define SFU_COST_SEARCH 380 /* of the code map, or of the registrations */
 
 struct sfu_env {
 	const struct pt_regs *regs;
