@@ -111,7 +111,7 @@ rows() {
 read_from_disk() {
 	find "$libraries" -name 'libLLVM.so.*' -type f -exec cp {} llvm.so \;
 	delay dlopen 0 0 ./llvm.so "$libraries/libcrypto.so.3" >/dev/null
-	delay start 0 0 /usr/bin/env "$programs/chain" >/dev/null
+	delay start 0 0 /usr/bin/env true >/dev/null
 }
 
 # under_perf NAME UID OPTION...
