@@ -148,6 +148,10 @@ failed_read() {
 no_worker() {
 	restart
 	cp "$programs/libplain.so" delayed.so
+	# Only the first file in the queue is logged, so no other may be new.
+	greedy 1000 map "$programs/libplain.so"
+	prlimit --version
+	sframectl sync
 	prlimit --pid "$(daemon_pid)" --nofile=3:
 	greedy 1000 map delayed.so
 	eventually grep "delayed.so: .*Too many open files" "$daemon_log"
