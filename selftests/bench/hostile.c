@@ -30,7 +30,9 @@ typedef void chained_fn(long left, void *next, void *after, long x, void *last);
  * and calls back. chained is a function with a frame pointer that calls @next.
  */
 step_fn dense, based, hop;
+#pragma GCC visibility push(hidden) /* labels of this file have no GOT entry */
 extern const u8 bare[], chained[], code_end[];
+#pragma GCC visibility pop
 void bottom(void);
 void again(long left);
 

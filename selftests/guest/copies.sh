@@ -45,7 +45,7 @@ nothing_is_held() {
 samples_of() {
 	perf script -i perf.data --kallsyms /dev/null -F "comm,$2" --no-inline 2>errors |
 		awk -v RS= -v ORS='\n\n' -v name="^($1)\$" '$1 ~ name { sub(/^[^\n]*\n?/, ""); print }'
-	! grep -vE '^(Warning:|[0-9]+ out of order events recorded.|)$' errors >&2
+	! grep -vE '^(Warning:|.* out of order events recorded.|.*get_proc_name unsupported|)$' errors >&2
 }
 
 # A sample whose process perf has forgotten has no name, but a number after a colon.
