@@ -111,7 +111,7 @@ bool sfu_env_probed_return(struct sfu_env *env, struct sfu_probed_return *r)
 		return false;
 	/* Newest first. Tail calls repeat entries, and longjmp leaves dead ones. */
 	for (depth = 0; instance && depth < MAX_URETPROBE_DEPTH; depth++) {
-		if (!sfu_env_spend(env, 3 * SFU_COST_COPY) ||
+		if (!sfu_env_spend(env, 5 * SFU_COST_COPY) ||
 		    !sfu_peek(sp, &instance->stack) ||
 		    !sfu_peek(pc, &instance->orig_ret_vaddr) ||
 		    !sfu_peek(instance, &instance->next))

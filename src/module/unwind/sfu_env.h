@@ -17,7 +17,7 @@
 
 /* What these functions charge to the walk's budget, in instructions at most. */
 #define SFU_COST_READ 45
-#define SFU_COST_COPY 90
+#define SFU_COST_COPY 60
 #define SFU_COST_SEARCH 380 /* of the code map, or of the registrations */
 
 struct sfu_env {

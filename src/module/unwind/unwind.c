@@ -12,7 +12,7 @@
  * the whole machine's sample rate if its interrupt takes long, so that gets little:
  * enough to follow frame pointers as deep as the administrator allows.
  */
-#define PMU_BUDGET_PER_FRAME 660
+#define PMU_BUDGET_PER_FRAME 670
 #define BUDGET (1 << 20) /* of any other walk, in one RCU read-side section */
 /*
  * Reads of SFrame in the process's memory; a frame takes some 25. These limits
