@@ -11,7 +11,8 @@ end_containers() {
 
 	[ -d "$scratch/crun" ] || return 0
 	for name in $("${crun[@]}" list -q); do
-		"${crun[@]}" delete -f "$name"
+		# The "crun run" that started it may remove its state first.
+		"${crun[@]}" delete -f "$name" || test ! -e "$scratch/crun/$name"
 	done
 }
 
@@ -102,7 +103,10 @@ chains_are_whole() {
 	done
 	eventually counter_is walks -ge $((walks + $1))
 	stop_perf .
-	expect "$(read_with script -F ip,sym --no-inline --comms chain --symfs "$2" |
+	# While a process lives, perf looks for the image inside its mount namespace.
+	pgrep -x chain | xargs kill -KILL
+	eventually chains_run 0
+	expect "$(read_with script -F ip,sym --no-inline --comms chain --symfs "$work/$2" |
 		join_frames | sort | uniq -c | xargs)" "~" "^$1 $whole_chain\$"
 }
 
@@ -166,11 +170,9 @@ rootless() {
 		umount -l bundle/root" <>input
 	eventually chains_run 1
 	shorten_kallsyms
-	pgrep -x chain >chain.pid
-	grep ' / / .* fuse.fuse-overlayfs ' "/proc/$(<chain.pid)/mountinfo"
+	grep ' / / .* fuse.fuse-overlayfs ' "/proc/$(pgrep -x chain)/mountinfo"
 	sframectl sync
 	chains_are_whole 1 image input
-	kill -KILL "$(<chain.pid)"
 }
 
 # There are two kinds of tenant. Each has many uids, and runs the script NAME.sh.
