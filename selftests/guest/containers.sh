@@ -184,6 +184,7 @@ container() {
 	rmdir "$1"/{upper,work}
 	ln -s "$(mktemp -dp "$scratch/layers")" "$1/upper"
 	ln -s "$(mktemp -dp "$scratch/layers")" "$1/work"
+	chmod 755 "$1/upper"
 	start_container "$1" /
 }
 
@@ -197,7 +198,7 @@ subordinate_ids() {
 	mkfifo -m 666 mapped
 	in_background setpriv --reuid 1000 --regid 1000 --clear-groups \
 		unshare -U dash -c "read line <mapped && exec dash $1.sh"
-	eventually test "/proc/$!/ns/user" ! -ef /proc/self/ns/user
+	eventually test ! "/proc/$!/ns/user" -ef /proc/self/ns/user
 	printf '0 1000 1\n1 100000 65536\n' >id_map
 	tee "/proc/$!"/{uid,gid}_map <id_map
 	echo >mapped
