@@ -46,16 +46,16 @@ outer()' "$programs/wide/spin.so"
 
 check "a whole stack with a guess is counted apart" counted_apart
 if [ "$(uname -m)" = x86_64 ]; then
-	in_anonymous=unknown_code in_memfd=no_table
+	reason=unknown_code
 else
 	# Here the C library keeps frame pointers, so x29 points at its record.
-	in_anonymous=would_skip in_memfd=would_skip
+	reason=would_skip
 	check "a leaf keeps its caller" samples leaf "$unknown" "$unknown work main $start"
 fi
-check "an old frame pointer is not followed" stops_with $in_anonymous without_record
-check "a hot patch's stub" stops_with $in_anonymous patched
-check "packed code" stops_with $in_anonymous packed
-check "packed code in a memfd" stops_with $in_memfd packed_memfd
+check "an old frame pointer is not followed" stops_with $reason without_record
+check "a hot patch's stub" stops_with $reason patched
+check "packed code" stops_with $reason packed
+check "packed code in a memfd" stops_with $reason packed_memfd
 check "samples under Python's trampolines for perf" under_python_trampolines
 check "steps in such a trampoline" steps "$program" wrapper
 finish_in_guest
