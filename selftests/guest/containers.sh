@@ -139,6 +139,8 @@ costs() {
 twenty_containers() {
 	local one twenty i
 
+	# The first round also converts the tools that this test goes on to use.
+	costs 1 first
 	costs 1 one
 	costs 20 twenty
 	read -ra one <one.costs
@@ -265,7 +267,8 @@ pending() {
 	mount_silent
 	hog "$1" 4 "$(silent_files 60)"
 	counter_is requests_over_limit -gt 0
-	counter_is tables_pending -le 100
+	# Root may have a table pending for a moment too.
+	eventually counter_is tables_pending -le 100
 	others_are_served
 	end_hog
 }

@@ -137,20 +137,17 @@ static u32 read_trace(u64 *frames)
 static void through_ftrace(void)
 {
 	u64 frames[FTRACE_FRAMES];
-	u32 count = 0, tries;
+	u32 count;
 
 	put(TRACING "options/userstacktrace", "1");
 	put(TRACING "events/syscalls/sys_enter_getppid/enable", "1");
-	for (tries = 0;
-	     tries < 300 && (count < 2 || frames[1] != expected.frames[1]);
-	     tries++) {
-		put(TRACING "trace", "");
-		visit();
-		count = read_trace(frames);
-		if (!count)
-			break;
-		usleep(100000);
-	}
+	/* Only ftrace's first stack tells the module to fetch our tables. */
+	visit();
+	if (system("sframectl sync"))
+		errx(1, "the tables did not come");
+	put(TRACING "trace", "");
+	visit();
+	count = read_trace(frames);
 	put(TRACING "events/syscalls/sys_enter_getppid/enable", "0");
 	put(TRACING "options/userstacktrace", "0");
 	if (!count &&

@@ -17,6 +17,8 @@
 #include <linux/sched/task_stack.h>
 #include <linux/static_call.h>
 
+#include <asm/irq_regs.h>
+
 #include "pmu.h"
 
 enum { PLAIN, PEBS, IBS };

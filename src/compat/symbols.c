@@ -42,10 +42,8 @@ UNEXPORTED(perf_prepare_header);
 #endif
 #ifdef SFU_HAVE_TASK_CALL_FUNC /* since 5.16 */
 UNEXPORTED(task_call_func);
-#define task_call_result int
 #else
 UNEXPORTED(try_invoke_on_locked_down_task);
-#define task_call_result bool
 #endif
 #ifndef SFU_HAVE_TASK_WORK_ADD
 UNEXPORTED(task_work_add);
@@ -194,33 +192,13 @@ bool sfu_task_work_cancel(struct task_struct *task, struct callback_head *work)
 	return CALL(task_work_cancel_match)(task, is_same_work, work);
 }
 
-struct off_cpu_call {
-	void (*function)(void *argument);
-	void *argument;
-};
-
-static task_call_result call_if_off_cpu(struct task_struct *task, void *argument)
+void sfu_task_call(struct task_struct *task, sfu_task_call_fn *function,
+		   void *argument)
 {
-	const struct off_cpu_call *call = argument;
-
-#ifdef CONFIG_SMP
-	/* Pairs with the scheduler's release, after the task's last instruction. */
-	if (smp_load_acquire(&task->on_cpu))
-		return 0;
-#endif
-	call->function(call->argument);
-	return 0;
-}
-
-void sfu_call_if_off_cpu(struct task_struct *task,
-			 void (*function)(void *argument), void *argument)
-{
-	struct off_cpu_call call = { function, argument };
-
 #ifdef SFU_HAVE_TASK_CALL_FUNC
-	CALL(task_call_func)(task, call_if_off_cpu, &call);
+	CALL(task_call_func)(task, function, argument);
 #else
-	CALL(try_invoke_on_locked_down_task)(task, call_if_off_cpu, &call);
+	CALL(try_invoke_on_locked_down_task)(task, function, argument);
 #endif
 }
 

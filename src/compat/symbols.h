@@ -36,9 +36,17 @@ bool sfu_callchain_buffers_exist(void);
 
 /* The rest may be called only if this is true. */
 bool sfu_can_write_samples(void);
-/* If @task is on no CPU, calls @function while the scheduler keeps it so. */
-void sfu_call_if_off_cpu(struct task_struct *task,
-			 void (*function)(void *argument), void *argument);
+
+#ifdef SFU_HAVE_TASK_CALL_FUNC
+#define sfu_task_call_result int
+#else
+#define sfu_task_call_result bool
+#endif
+typedef sfu_task_call_result sfu_task_call_fn(struct task_struct *task,
+					      void *argument);
+/* Any context but NMI. Calls @function while the scheduler cannot move @task. */
+void sfu_task_call(struct task_struct *task, sfu_task_call_fn *function,
+		   void *argument);
 void sfu_perf_prepare(struct perf_event_header *header,
 		      struct perf_sample_data *data, struct perf_event *event,
 		      struct pt_regs *regs);

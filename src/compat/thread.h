@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What each architecture keeps of the current thread. Any context. */
+/* What each architecture keeps of a thread. Any context. */
 #ifndef _SFU_COMPAT_THREAD_H
 #define _SFU_COMPAT_THREAD_H
 
@@ -21,6 +21,17 @@ static inline bool sfu_thread_has_events(void)
 {
 	return memchr_inv(&current->perf_event_ctxp, 0,
 			  sizeof(current->perf_event_ctxp));
+}
+
+/* For a task other than the current one. */
+static inline bool sfu_task_is_on_cpu(struct task_struct *task)
+{
+#ifdef CONFIG_SMP
+	/* Pairs with the scheduler's release, after the task's last instruction. */
+	return smp_load_acquire(&task->on_cpu);
+#else
+	return false;
+#endif
 }
 
 #endif /* _SFU_COMPAT_THREAD_H */

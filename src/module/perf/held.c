@@ -277,13 +277,21 @@ static void write_once(void *argument)
 	raw_spin_unlock_irqrestore(&queue->lock, flags);
 }
 
+static sfu_task_call_result write_if_off_cpu(struct task_struct *task,
+					     void *argument)
+{
+	if (!sfu_task_is_on_cpu(task))
+		write_once(argument);
+	return 0;
+}
+
 /* With interrupts off. Does nothing if the ring's writer is on another CPU. */
 static void try_to_write(void *argument)
 {
 	struct sfu_held *held = ((struct writing *)argument)->held;
 
 	if (held->per_thread && held->task != current)
-		sfu_call_if_off_cpu(held->task, write_once, argument);
+		sfu_task_call(held->task, write_if_off_cpu, argument);
 	else if (held->per_thread || held->cpu == smp_processor_id())
 		write_once(argument);
 }
