@@ -60,7 +60,7 @@ struct sfu_identity {
 
 #define SFU_FILE_VDSO 0x1 /* no file: the same image in every 64-bit process */
 #define SFU_FILE_STABLE 0x2 /* no user can forge the identity */
-#define SFU_FILE_URGENT 0x4 /* a walk has missed the table, or a task waits for it */
+#define SFU_FILE_URGENT 0x4 /* a walk has missed it, or a task waits */
 
 struct sfu_request {
 	__u64 id;
