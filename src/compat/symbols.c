@@ -192,7 +192,9 @@ bool sfu_task_work_cancel(struct task_struct *task, struct callback_head *work)
 	return CALL(task_work_cancel_match)(task, is_same_work, work);
 }
 
-void sfu_task_call(struct task_struct *task, sfu_task_call_fn *function,
+void sfu_task_call(struct task_struct *task,
+		   sfu_task_call_result (*function)(struct task_struct *task,
+						    void *argument),
 		   void *argument)
 {
 #ifdef SFU_HAVE_TASK_CALL_FUNC

@@ -42,10 +42,10 @@ bool sfu_can_write_samples(void);
 #else
 #define sfu_task_call_result bool
 #endif
-typedef sfu_task_call_result sfu_task_call_fn(struct task_struct *task,
-					      void *argument);
 /* Any context but NMI. Calls @function while the scheduler cannot move @task. */
-void sfu_task_call(struct task_struct *task, sfu_task_call_fn *function,
+void sfu_task_call(struct task_struct *task,
+		   sfu_task_call_result (*function)(struct task_struct *task,
+						    void *argument),
 		   void *argument);
 void sfu_perf_prepare(struct perf_event_header *header,
 		      struct perf_sample_data *data, struct perf_event *event,
