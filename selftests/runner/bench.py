@@ -292,7 +292,16 @@ def converting() -> Iterator[Row]:
     )
 
 
-COUNTED = (growth, walks, interrupts, own_stack, system_wide, bystanders, mappings, opening)
+COUNTED = (
+    growth,
+    walks,
+    interrupts,
+    own_stack,
+    system_wide,
+    bystanders,
+    mappings,
+    opening,
+)
 
 
 def kernels_for(kernels: list[vm.Kernel], pattern: str) -> list[vm.Kernel]:
