@@ -100,13 +100,15 @@ include selftests/programs/programs.mk
 # These add to $(wide_fixtures), which may use the libraries in $(wide_root).
 wide_root := /cache/wide-guest-$(ARCH)/root
 include $(wildcard selftests/programs/wide/*.mk)
+include selftests/programs/runtimes/runtimes.mk
 
 # The layout that the kernel's run_kselftest.sh expects.
-.PHONY: install wide benchmarks sanitized fuzzers scripts
+.PHONY: install wide runtimes benchmarks sanitized fuzzers scripts
 .SECONDARY:
 install: scripts $(addprefix $(bin)/,sframectl sframed counter same_spot.bpf.o) \
 	$(guest_programs) $(fixtures)
 wide: install $(wide_fixtures)
+runtimes: install $(runtime_fixtures)
 benchmarks: install $(costs) $(if $(filter x86_64,$(ARCH)),\
 	$(addprefix $(bin)/,build_table peak_memory rivals.so))
 sanitized: $(addprefix $(bin)/,sframectl sframed compare_libdw $(units:%=unit-%))
@@ -119,7 +121,7 @@ tables-%: $(OUT)/sframectl
 	find /cache/guest-$*/root/usr/lib -type f -size +16M -exec $< convert \
 		-o build/$*/install/tables {} + >/dev/null 2>&1
 
-suites := $(notdir $(wildcard $(addprefix selftests/,guest native wide)))
+suites := $(notdir $(wildcard $(addprefix selftests/,guest native wide runtimes)))
 scripts:
 	rm -rf $(addprefix $(OUT)/install/,$(suites))
 	mkdir -p $(OUT)/install

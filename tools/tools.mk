@@ -17,12 +17,13 @@ tool_cflags = -std=gnu11 -D_GNU_SOURCE -Iinclude -Itools -Itools/common -Wall \
 
 objects_of = $(patsubst %.c,$(OUT)/%.o,$(wildcard $(1)))
 core_objects := $(call objects_of,$(patsubst %,src/core/%.c,\
-	arch elf error row sframe table))
+	arch elf error row sframe table runtime/x86_insn))
 walker_objects := $(call objects_of,$(patsubst %,src/core/%.c,\
-	code end guess step user_sframe walk))
+	code end guess step user_sframe walk)) \
+	$(filter-out $(core_objects),$(call objects_of,src/core/runtime/*.c))
 converter_objects := $(core_objects) $(OUT)/tools/common/util.o \
 	$(call objects_of,$(patsubst %,tools/%/*.c,\
-	elf cfi sframe convert convert/analysis))
+	elf cfi sframe convert convert/analysis convert/runtime))
 converter_libraries := -lelf -lz
 tools := $(OUT)/sframectl $(OUT)/sframed
 

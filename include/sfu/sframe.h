@@ -9,6 +9,7 @@
 
 #include <sfu/error.h>
 #include <sfu/rule.h>
+#include <sfu/runtime.h>
 
 #define SFU_MAX_SFRAME_SIZE (256u << 20)
 
@@ -28,6 +29,7 @@ struct sfu_sframe {
 	u32 nr_functions, nr_rows, data_size;
 	enum sfu_arch arch;
 	u8 version, flags, entry_size;
+	u8 aux_size;
 	u8 extension; /* version of our extension, or 0 */
 	/* Set after opening to keep known linker bugs uncorrected. */
 	bool verbatim;
@@ -77,6 +79,10 @@ enum sfu_error sfu_sframe_open(struct sfu_sframe *sframe,
 			       const struct sfu_source *source, u64 address);
 enum sfu_error sfu_sframe_function(const struct sfu_sframe *sframe, u32 index,
 				   struct sfu_function *function);
+
+/* The kind is SFU_RUNTIME_NONE unless the table has a descriptor that we know. */
+void sfu_sframe_runtime(const struct sfu_sframe *sframe,
+			struct sfu_runtime *runtime);
 
 /* Finds SFU_RULE_NONE where no row applies. */
 enum sfu_error sfu_sframe_find(const struct sfu_sframe *sframe, u64 address,

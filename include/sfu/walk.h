@@ -19,6 +19,8 @@
  * sfu_env_copy(env, at, to, size) read code or SFrame from the process's memory
  * sfu_env_code(env, at, &code)    the executable range around an address
  * sfu_env_registration(env, at)   what a JIT has registered there, or NULL
+ * sfu_env_runtime(env, &code)     the code of the file whose table has the
+ *                                 runtime descriptor of the highest kind
  * sfu_env_rule_cache(env)         see <sfu/rule_cache.h>
  * sfu_env_missed(env, &code)      ask for its table; true if it may yet come
  * sfu_env_probed_return(env, &r)  see struct sfu_probed_return
@@ -50,7 +52,8 @@
 	end(UNKNOWN_CODE, unknown_code)		\
 	end(OVER_BUDGET, over_budget)		\
 	end(KERNEL_ENTRY, kernel_entry)		\
-	end(SWITCHING, switching)
+	end(SWITCHING, switching)		\
+	end(RUNTIME_FRAME, runtime_frame)
 /* clang-format on */
 
 #define SFU_END_ENUMERATOR(constant, name) SFU_END_##constant,

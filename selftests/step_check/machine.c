@@ -52,7 +52,7 @@ enum instruction machine_decode(pid_t tid, u64 pc)
 	operation = (u8)code == 0xff ? code >> 11 & 7 : 0;
 	if ((u8)code == 0xe8 || operation == 2)
 		return CALL;
-	if ((u8)code == 0xc3 || operation == 4)
+	if ((u8)code == 0xc3 || (u8)code == 0xc2 || operation == 4)
 		return INDIRECT;
 	if ((u8)code == TRAP)
 		return MARKER;

@@ -5,6 +5,7 @@
  *
  *   -k    ask the module, by a sample as the thread stops; else run the core
  *   -m    step only between the program's marks (programs/marks.h)
+ *   -j F  the program is HotSpot, and has written to F where its interpreter is
  *   -n N  stop after N steps
  *   -p P  demand P percent of whole stacks, not 100
  *   -c    excuse instructions whose own CFI is wrong
@@ -19,8 +20,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "java.h"
 #include "score.h"
-#include "shadow.h"
 
 #define MAX_THREADS 64
 #define RING_SIZE (128 << 10)
@@ -44,6 +45,7 @@ struct thread {
 static struct thread threads[MAX_THREADS];
 static struct process process;
 static bool in_kernel, marked;
+static const char *java_file;
 
 static struct thread *find_thread(pid_t tid)
 {
@@ -98,7 +100,11 @@ static void ask_core(struct thread *thread, struct stack *stack)
 
 static void our_stack(struct thread *thread, struct stack *stack)
 {
-	if (process.pid != thread->tid)
+	struct sfu_code code;
+
+	/* Another thread may have mapped code. */
+	if (process.pid != thread->tid ||
+	    !sfu_env_code(&process.env, thread->cpu.pc, &code))
 		process_scan(&process, thread->tid, !in_kernel);
 	(in_kernel ? ask_kernel : ask_core)(thread, stack);
 }
@@ -108,7 +114,8 @@ static void check_stack(struct thread *thread)
 	static struct stack ours, expected;
 
 	our_stack(thread, &ours);
-	shadow_stack(&thread->shadow, thread->cpu.pc, &expected);
+	(java_file ? java_stack : shadow_stack)(&thread->shadow, thread->cpu.pc,
+						&expected);
 	/*
 	 * If an outermost AArch64 function makes a tail call, x30 still holds
 	 * the return address of its last call, so that frame is right.
@@ -156,6 +163,8 @@ static void begin(struct thread *thread, u64 return_address)
 	static struct stack ours;
 	u32 i;
 
+	if (java_file)
+		java_find_interpreter(java_file);
 	process.pid = 0;
 	our_stack(thread, &ours);
 	if (ours.count < 3 || ours.frames[1] != return_address ||
@@ -188,6 +197,9 @@ static void follow(struct thread *thread, const struct cpu *now)
 	} else if (thread->instruction == CALL && now->pc != thread->cpu.pc) {
 		shadow_push(shadow, machine_return_address(thread->tid, now),
 			    thread->cpu.sp);
+	} else if (java_file && thread->instruction != SYSTEM_CALL) {
+		java_follow(shadow, thread->tid, thread->cpu.pc,
+			    thread->instruction == INDIRECT, now);
 	} else if (thread->instruction == INDIRECT) {
 		if (shadow_after_jump(shadow, thread->tid, now))
 			end_switch(thread, now->pc);
@@ -401,10 +413,12 @@ int main(int argc, char **argv)
 	double percent = 100;
 	int option, i;
 
-	while ((option = getopt(argc, argv, "+kmcn:p:")) != -1) {
+	while ((option = getopt(argc, argv, "+kmcj:n:p:")) != -1) {
 		in_kernel |= option == 'k';
 		marked |= option == 'm';
 		allow_wrong_cfi |= option == 'c';
+		if (option == 'j')
+			java_file = optarg;
 		if (option == 'n')
 			max_steps = strtoull(optarg, NULL, 0);
 		if (option == 'p')
@@ -414,7 +428,7 @@ int main(int argc, char **argv)
 	}
 	if (optind == argc)
 		errx(2,
-		     "usage: step_check [-kmc] [-n STEPS] [-p PERCENT] PROGRAM...");
+		     "usage: step_check [-kmc] [-j FILE] [-n STEPS] [-p PERCENT] PROGRAM...");
 	ran = supervise(launch(argv + optind), max_steps);
 	for (i = 0; i < MAX_THREADS; i++)
 		score_end_streak(&threads[i].streak, NULL);

@@ -38,6 +38,12 @@ wide_packages=(
 	gcc nodejs ocaml ripgrep fzf
 )
 
+# Runtimes that generate code.
+runtime_packages=(
+	openjdk-21-jdk-headless openjdk-25-jdk-headless
+	pypy3 luajit erlang-base php-cli nodejs
+)
+
 # What our packages depend on, and a kernel that has few modules to index.
 systemd_packages=(
 	systemd-sysv udev kmod dkms linux-image-cloud-amd64 linux-headers-cloud-amd64

@@ -4,6 +4,7 @@
 #   build              Debian root with compilers, linters and QEMU
 #   guest-ARCH         root disk of a guest
 #   wide-guest-ARCH    the same, with codecs, runtimes and compilers
+#   runtimes-guest-ARCH  the same, with Java and other runtimes that generate code
 #   kernel-NAME-ARCH   stock kernel with its headers (names: packages.sh)
 #   series             headers of each series of kernels that is backported
 #   binutils           an assembler for each SFrame variant, and ruff
@@ -153,6 +154,16 @@ make_wide() {
 	make_guest "$1"
 }
 
+make_runtimes() {
+	local guest_packages=("${guest_packages[@]}" "${runtime_packages[@]}") link
+
+	make_guest "$1"
+	# So that Java also runs from the build root.
+	find "$1/root/usr/lib/jvm" -lname '/*' | while read -r link; do
+		ln -sfnr "$1/root$(readlink "$link")" "$link"
+	done
+}
+
 # unpack_kernel DIR SUITE ARCH PACKAGE...
 unpack_kernel() {
 	local package
@@ -278,6 +289,7 @@ recipe() {
 	build) echo "$suite ${build_packages[*]}" ;;
 	guest) echo "$suite ${guest_packages[*]}" ;;
 	wide) echo "$suite ${guest_packages[*]} ${wide_packages[*]}" ;;
+	runtimes) echo "$suite ${guest_packages[*]} ${runtime_packages[*]}" ;;
 	binutils) echo "${binutils_packages[*]}" ;;
 	systemd) echo "$suite ${systemd_packages[*]}" ;;
 	demo) echo "$suite ${systemd_packages[*]} ${demo_packages[*]}" ;;

@@ -27,21 +27,37 @@ static __always_inline bool is_hit(const struct sfu_cached_rule *cached, u64 pc,
 	return likely(cached->pc == pc) && likely(cached->key == key);
 }
 
-/*
- * Looks @pc up in its table. Returns the new entry, or NULL if there is none.
- */
+static __always_inline const struct sfu_compact_rule *
+find_compact_rule(struct sfu_walker *w, u64 pc)
+{
+	static const struct sfu_compact_rule by_record = { 16, -8, -16,
+							   SFU_COMPACT_FP };
+	const struct sfu_compact_rule *rule = NULL;
+	const struct sfu_table *table;
+	u64 offset;
+
+	if (!sfu_walker_find_code(w, pc - 1) ||
+	    !sfu_env_spend(w->env, SFU_COST_LOOKUP))
+		return NULL;
+	table = w->code.table;
+	if (likely(table)) {
+		offset = pc - 1 - w->code.bias - table->base;
+		if (offset < table->span)
+			rule = sfu_table_lookup(table, offset);
+	}
+	if (likely(rule && rule->kind != SFU_COMPACT_NONE) || pc - 1 == w->pc)
+		return rule;
+	return sfu_runtime_keeps_fp(w) ? &by_record : rule;
+}
+
+/* Returns the new entry for @pc, or NULL if there is none. */
 static noinline const struct sfu_cached_rule *fill_rule_cache(
 	struct sfu_walker *w, struct sfu_cached_rule *entries, u64 pc, u64 key)
 {
 	struct sfu_cached_rule *cached = cache_entry(entries, pc, key, 0);
-	const struct sfu_table *table;
-	u64 offset;
+	const struct sfu_compact_rule *rule = find_compact_rule(w, pc);
 
-	if (!sfu_walker_find_code(w, pc - 1) || !w->code.table)
-		return NULL;
-	table = w->code.table;
-	offset = pc - 1 - w->code.bias - table->base;
-	if (offset >= table->span || !sfu_env_spend(w->env, SFU_COST_LOOKUP))
+	if (!rule)
 		return NULL;
 	/*
 	 * The interrupted pc can be any instruction and seldom recurs. Put it
@@ -53,7 +69,7 @@ static noinline const struct sfu_cached_rule *fill_rule_cache(
 		*cache_entry(entries, cached->pc, cached->key, 1) = *cached;
 	cached->pc = pc;
 	cached->key = key;
-	cached->rule = *sfu_table_lookup(table, offset);
+	cached->rule = *rule;
 	return cached;
 }
 

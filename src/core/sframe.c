@@ -66,13 +66,13 @@ static enum sfu_error check_layout(struct sfu_sframe *sframe, const u8 *header)
 	return SFU_OK;
 }
 
-static enum sfu_error check_extension(struct sfu_sframe *sframe, u8 aux_size)
+static enum sfu_error check_extension(struct sfu_sframe *sframe)
 {
 	u8 buffer[SFU_EXT_HEADER_SIZE];
 	enum sfu_error error;
 	const u8 *aux;
 
-	if (sframe->version != 3 || aux_size < sizeof(buffer))
+	if (sframe->version != 3 || sframe->aux_size < sizeof(buffer))
 		return SFU_OK;
 	aux = sfu_source_fetch(&sframe->source, SFRAME_HEADER_SIZE,
 			       sizeof(buffer), buffer, &error);
@@ -100,7 +100,26 @@ enum sfu_error sfu_sframe_open(struct sfu_sframe *sframe,
 	if (!header)
 		return error;
 	error = check_identity(sframe, header) ?: check_layout(sframe, header);
-	return error ?: check_extension(sframe, header[SFRAME_AT_AUX_SIZE]);
+	sframe->aux_size = header[SFRAME_AT_AUX_SIZE];
+	return error ?: check_extension(sframe);
+}
+
+void sfu_sframe_runtime(const struct sfu_sframe *sframe,
+			struct sfu_runtime *runtime)
+{
+	u8 buffer[sizeof(*runtime)];
+	const u8 *bytes = NULL;
+	enum sfu_error error;
+
+	if (sframe->extension > 1 &&
+	    sframe->aux_size >= SFU_EXT_HEADER_SIZE + sizeof(buffer))
+		bytes = sfu_source_fetch(&sframe->source,
+					 SFRAME_HEADER_SIZE + SFU_EXT_HEADER_SIZE,
+					 sizeof(buffer), buffer, &error);
+	if (bytes)
+		__builtin_memcpy(runtime, bytes, sizeof(buffer));
+	if (!bytes || runtime->kind >= SFU_NR_RUNTIMES)
+		*runtime = (struct sfu_runtime){ .kind = SFU_RUNTIME_NONE };
 }
 
 /* Fills in the function's bounds, and returns its index entry. */

@@ -32,7 +32,7 @@ static enum sfu_end saved_register(struct sfu_walker *w, u8 reg, u32 index,
 	return SFU_END_LOST_REGISTER;
 }
 
-static enum sfu_end register_value(struct sfu_walker *w, u8 reg, u64 *value)
+enum sfu_end sfu_register_value(struct sfu_walker *w, u8 reg, u64 *value)
 {
 	enum sfu_arch arch = sfu_env_arch(w->env);
 	int index = sfu_saved_index(arch, reg);
@@ -86,7 +86,7 @@ static enum sfu_end locate(struct sfu_walker *w,
 	if (location->base == SFU_BASE_REGISTER && location->reg == SFU_POINTER)
 		*value = bases->pointer;
 	else if (location->base == SFU_BASE_REGISTER)
-		end = register_value(w, location->reg, value);
+		end = sfu_register_value(w, location->reg, value);
 	*value += location->offset;
 	return end;
 }
@@ -106,7 +106,7 @@ static enum sfu_end follow_pointer(struct sfu_walker *w,
 				   const struct sfu_rule *rule, u64 *value)
 {
 	const struct sfu_pointer *pointer = &rule->pointer;
-	enum sfu_end end = register_value(w, pointer->reg, value);
+	enum sfu_end end = sfu_register_value(w, pointer->reg, value);
 	u32 i;
 
 	for (i = 0; end == SFU_GO_ON && *value && i < pointer->loads; i++)
@@ -151,7 +151,7 @@ static enum sfu_end find_cfa(struct sfu_walker *w, const struct sfu_rule *rule,
 	if (end == SFU_GO_ON && rule->pointer.loads)
 		end = follow_pointer(w, rule, &bases->pointer);
 	if (end == SFU_GO_ON && rule->flags & SFU_RULE_INDEXED)
-		end = register_value(w, rule->cfa_index, &index);
+		end = sfu_register_value(w, rule->cfa_index, &index);
 	if (end == SFU_GO_ON && rule->flags & SFU_RULE_DEPTH)
 		end = read_word(w, w->sp + rule->depth_at, &depth);
 	if (end == SFU_GO_ON)
@@ -207,7 +207,7 @@ static enum sfu_end find_return_address(struct sfu_walker *w,
 	enum sfu_end end;
 
 	if (rule->ra.base == SFU_BASE_SAME)
-		return register_value(w, SFU_ARM64_LR, ra);
+		return sfu_register_value(w, SFU_ARM64_LR, ra);
 	end = value_at(w, &rule->ra, bases, ra);
 	if (end != SFU_GO_ON || rule->ra.deref)
 		return end;
@@ -279,7 +279,7 @@ enum sfu_end sfu_step_by_rule(struct sfu_walker *w, const struct sfu_rule *rule)
 	u64 ra;
 
 	if (rule->flags & SFU_RULE_CLONE) {
-		end = register_value(w, SFU_RESULT_REGISTER, &ra);
+		end = sfu_register_value(w, SFU_RESULT_REGISTER, &ra);
 		if (end != SFU_GO_ON)
 			return end;
 		if (!ra)

@@ -91,6 +91,9 @@ static enum sfu_end find_rule_and_step(struct sfu_walker *w)
 		return SFU_END_ROOT;
 	if (rule.kind == SFU_RULE_SIGRETURN || sfu_at_signal_trampoline(w))
 		return sfu_step_over_signal(w);
+	if ((end == SFU_END_UNKNOWN_CODE || end == SFU_END_NO_RULE) &&
+	    may_guess && !w->keeps_fp && sfu_step_in_runtime(w, &end))
+		return end;
 	if (may_guess)
 		end = sfu_step_by_guess(w, end);
 	if (end == SFU_GO_ON) {
@@ -162,6 +165,7 @@ static __always_inline void start(struct sfu_walker *w, u64 pc)
 	w->link_frame = 0;
 	w->last_unusual = 0;
 	w->nr_switches = 0;
+	w->nr_emulated = 0;
 	w->saved_live = U16_MAX;
 	w->saved_in_slot = 0;
 	w->pc_exact = true;
@@ -248,10 +252,11 @@ static __always_inline void finish_walk(struct sfu_walker *w, enum sfu_end end)
 				drop_doubtful_frames(w, end);
 }
 
-/* Is the next frame in the range seen last, and has that no table? */
-static bool is_without_table(const struct sfu_walker *w)
+/* Is the next frame in the range seen last, and has that no rules to cache? */
+static bool is_without_table(struct sfu_walker *w)
 {
-	return w->pc - 1 - w->code.start < w->code.size && !w->code.table;
+	return w->pc - 1 - w->code.start < w->code.size && !w->code.table &&
+	       !sfu_runtime_keeps_fp(w);
 }
 
 void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)

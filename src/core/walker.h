@@ -27,6 +27,7 @@ struct sfu_walker {
 	u32 link_frame;
 	u32 last_unusual; /* the last that need not follow a call */
 	u16 nr_switches;
+	u16 nr_emulated; /* frames for which the emulator has been tried */
 	/* A bit for each callee-saved register. With neither set, it is lost. */
 	u16 saved_in_slot, saved_live;
 	bool pc_exact; /* pc is not a return address */
@@ -87,6 +88,8 @@ enum sfu_end sfu_find_registered(struct sfu_walker *w,
 
 /* A register of the innermost frame, or of the one that a signal interrupted. */
 enum sfu_end sfu_live_register(struct sfu_walker *w, u8 reg, u64 *value);
+/* A register of the current frame, if the walk knows it. */
+enum sfu_end sfu_register_value(struct sfu_walker *w, u8 reg, u64 *value);
 enum sfu_end sfu_step_by_rule(struct sfu_walker *w, const struct sfu_rule *rule);
 enum sfu_end sfu_step_over_signal(struct sfu_walker *w);
 
@@ -103,5 +106,25 @@ bool sfu_starts_with_record(struct sfu_walker *w, u64 function);
 
 /* Returns @end if it cannot make a guess. */
 enum sfu_end sfu_step_by_guess(struct sfu_walker *w, enum sfu_end end);
+
+#ifndef SFU_NO_RUNTIMES
+/*
+ * For code without a rule. It may add further frames to the trace. Returns false,
+ * with nothing changed, if no runtime accounts for the code.
+ */
+bool sfu_step_in_runtime(struct sfu_walker *w, enum sfu_end *end);
+/* Does the code in w->code keep a frame pointer wherever it makes a call? */
+bool sfu_runtime_keeps_fp(struct sfu_walker *w);
+#else
+static inline bool sfu_step_in_runtime(struct sfu_walker *w, enum sfu_end *end)
+{
+	return false;
+}
+
+static inline bool sfu_runtime_keeps_fp(struct sfu_walker *w)
+{
+	return false;
+}
+#endif
 
 #endif /* _SFU_WALKER_H */

@@ -124,6 +124,22 @@ sfu_env_registration(const struct sfu_env *env, u64 address)
 	return only && address - only->start < only->size ? only : NULL;
 }
 
+static inline bool sfu_env_runtime(const struct sfu_env *env,
+				   struct sfu_code *code)
+{
+	u32 best = SFU_RUNTIME_NONE;
+	size_t i;
+
+	for (i = 0; i < env->nr_ranges; i++) {
+		if (env->ranges[i].table &&
+		    env->ranges[i].table->runtime.kind > best) {
+			*code = env->ranges[i];
+			best = code->table->runtime.kind;
+		}
+	}
+	return best != SFU_RUNTIME_NONE;
+}
+
 static inline struct sfu_rule_cache sfu_env_rule_cache(const struct sfu_env *env)
 {
 	return env->rule_cache;

@@ -9,6 +9,7 @@
 #include "convert/analysis/runtime_code.h"
 #include "convert/analysis/suspect.h"
 #include "convert/analysis/verify.h"
+#include "convert/runtime/describe.h"
 #include "detours.h"
 #include "fixup.h"
 #include "go.h"
@@ -24,6 +25,7 @@ struct converter {
 	/* Code for which a rule must not be inferred. */
 	VECTOR(struct sfu_segment) no_inference;
 	struct detours detours;
+	struct description description;
 	struct analysis *analysis;
 	struct suspect_finder suspects;
 	struct verifier *verifier;
@@ -82,6 +84,7 @@ static void take_cfi(void *context, struct row_list *list)
 		}
 		if (c->checks_out_of_line)
 			fix_up_out_of_line_calls(c->image, list);
+		drop_runtime_rules(&c->description, list);
 		note_holes(c, list);
 		if (c->previous.rows.count)
 			fix_up_pair(c->image, &c->previous, list);
@@ -311,6 +314,10 @@ bool convert(struct image *image, struct conversion *conversion,
 	c.checks_out_of_line = conversion->code_bytes <= LARGE_FILE ||
 			       has_ocaml_runtime(image);
 	c.is_go = image_find_section(image, ".go.buildinfo", &header);
+	if (!conversion->strict && !conversion->as_written)
+		describe_runtime(image, &c.description);
+	c.encoder->runtime = c.description.runtime;
+	conversion->refusal = c.description.refusal;
 	for (i = 0; i < nr_sources; i++)
 		read_source(&c, i);
 	encoder_finish(c.encoder);

@@ -9,7 +9,7 @@
 #include "sframe/encoder.h"
 
 /* Raise this whenever the output may change. It invalidates cached tables. */
-#define CONVERTER_REVISION 3
+#define CONVERTER_REVISION 4
 
 /* In order of trust: each fills only the gaps that those before it leave. */
 enum convert_source {
@@ -30,6 +30,8 @@ struct conversion {
 	u64 functions[CONVERT_NR_SOURCES];
 	u64 invalid_entries;
 	u64 code_bytes;
+	/* If not empty: why the code that this runtime generates is not unwound. */
+	struct error_message refusal;
 };
 
 bool convert_has_code(struct image *image, struct error_message *message);

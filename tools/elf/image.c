@@ -225,6 +225,25 @@ bool image_matches(struct image *image, u64 address, const void *bytes, u32 size
 	return actual && available == size && !memcmp(actual, bytes, size);
 }
 
+u64 image_search(struct image *image, u64 address, u64 range, const void *bytes,
+		 u32 size)
+{
+	const u8 *window, *match;
+	u32 available;
+
+	for (;;) {
+		available = sfu_min(range, IMAGE_WINDOW);
+		window = image_peek(image, address, &available);
+		if (!window || available < size)
+			return 0;
+		match = memmem(window, available, bytes, size);
+		if (match)
+			return address + (match - window);
+		address += available - size + 1;
+		range -= available - size + 1;
+	}
+}
+
 bool image_program_header(struct image *image, u32 type, GElf_Phdr *header)
 {
 	int i;

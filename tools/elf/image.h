@@ -56,6 +56,9 @@ bool image_is_code(const struct image *image, u64 address, u64 size);
 const u8 *image_peek(struct image *image, u64 address, u32 *size);
 bool image_matches(struct image *image, u64 address, const void *bytes,
 		   u32 size);
+/* The address of the first match within @range bytes of one segment, or 0. */
+u64 image_search(struct image *image, u64 address, u64 range, const void *bytes,
+		 u32 size);
 
 bool image_program_header(struct image *image, u32 type, GElf_Phdr *header);
 Elf_Scn *image_find_section(struct image *image, const char *name,

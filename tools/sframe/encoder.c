@@ -441,7 +441,10 @@ u64 encoder_rows(const struct encoder *encoder)
 
 static u32 header_size(const struct encoder *encoder)
 {
-	return SFRAME_HEADER_SIZE + (encoder->strict ? 0 : SFU_EXT_HEADER_SIZE);
+	if (encoder->strict)
+		return SFRAME_HEADER_SIZE;
+	return SFRAME_HEADER_SIZE + SFU_EXT_HEADER_SIZE +
+	       (encoder->runtime.kind ? sizeof(encoder->runtime) : 0);
 }
 
 u64 encoder_size(const struct encoder *encoder)
@@ -465,9 +468,12 @@ static void put_header(const struct encoder *encoder, u8 *header)
 	put(header + SFRAME_AT_DATA_SIZE, encoder->data.count, 4);
 	put(header + SFRAME_AT_DATA_OFFSET,
 	    encoder->index.count * SFRAME_V3_ENTRY_SIZE, 4);
-	if (!encoder->strict)
-		put(header + SFRAME_HEADER_SIZE,
-		    SFU_EXT_MAGIC | SFU_EXT_VERSION << 24, SFU_EXT_HEADER_SIZE);
+	if (encoder->strict)
+		return;
+	header = put(header + SFRAME_HEADER_SIZE,
+		     SFU_EXT_MAGIC | SFU_EXT_VERSION << 24, SFU_EXT_HEADER_SIZE);
+	if (encoder->runtime.kind)
+		memcpy(header, &encoder->runtime, sizeof(encoder->runtime));
 }
 
 static u8 *put_entries(const struct encoder *encoder, size_t first,

@@ -17,6 +17,7 @@ struct encoder {
 	size_t nr_sealed; /* entries that are sorted and do not overlap */
 	VECTOR(u8) data;
 	u64 nr_left_out;
+	struct sfu_runtime runtime;
 };
 
 /* Skips rows that overlap a sealed function, so earlier sources win. */

@@ -60,6 +60,8 @@ static bool upload(const struct request *request, const struct table *table,
 {
 	struct sfu_answer2 reply = reply_with(&table->digest);
 
+	if (*table->answer.reason)
+		log_error(request->file.name, "%s", table->answer.reason);
 	reply.answer = table->answer;
 	return send_answer(request, &reply, how) != EBADMSG;
 }

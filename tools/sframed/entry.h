@@ -23,7 +23,7 @@ struct digest {
 struct result_header {
 	u32 flags;
 	u32 nr_segments;
-	char reason[SFU_REASON_SIZE]; /* why there is no table */
+	char reason[SFU_REASON_SIZE]; /* why there is no table, or a warning */
 };
 
 struct entry_header {

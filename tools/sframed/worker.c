@@ -62,7 +62,8 @@ static _Noreturn void finish_converted(const struct worker *worker,
 
 	if (worker->setup.task == TASK_CONVERT_IN_PLACE)
 		final &= input_is_unchanged(worker->input, &worker->request);
-	finish(worker, final ? ENTRY_FINAL : 0, layout, &table, "");
+	finish(worker, final ? ENTRY_FINAL : 0, layout, &table,
+	       conversion->refusal.text);
 }
 
 static void send_report(const struct worker *worker, const struct report *report)

@@ -64,6 +64,8 @@ static bool convert_file(const struct arguments *arguments)
 	if (done && conversion.invalid_entries)
 		log_error(path, "passed over %llu invalid CFI entries",
 			  (unsigned long long)conversion.invalid_entries);
+	if (done && *conversion.refusal.text)
+		log_error(path, "%s", conversion.refusal.text);
 	if (done && !to_stdout)
 		summarise(arguments, &conversion);
 	encoder_release(&conversion.encoder);

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Chooses how to step through generated code, and steps through plain functions. */
+#include "runtime.h"
+
+#define MAX_INSTRUCTIONS 320
+/* Emulating is slow, and further out a runtime's frames are regular. */
+#define MAX_EMULATED_FRAMES 4
+
+/*
+ * Emulates the function until it returns. If it jumps out of the range that @e has
+ * been started with instead, *@way_out is where to.
+ */
+bool sfu_step_in_function(struct sfu_walker *w, struct sfu_emulator *e,
+			  u64 *way_out)
+{
+	enum sfu_event event;
+	u64 sp, target;
+
+	sfu_emulator_start(e, w, w->code.start, w->code.size, MAX_INSTRUCTIONS);
+	do {
+		event = sfu_emulate_to_exit(e);
+		sp = sfu_emulator_sp(e);
+		if (event == SFU_EVENT_RETURN && sp != SFU_UNKNOWN &&
+		    sp >= w->sp && sfu_follows_call(w, e->pc, &target)) {
+			sfu_emulator_leave(e, e->pc, sp, sfu_emulator_fp(e));
+			return true;
+		}
+		if (event == SFU_EVENT_JUMP && way_out && e->pc != SFU_UNKNOWN) {
+			*way_out = e->pc;
+			return false;
+		}
+	} while (sfu_emulator_restart(e));
+	return false;
+}
+
+static noinline bool step_by_emulating(struct sfu_walker *w)
+{
+	struct sfu_emulator e SFU_UNINITIALISED;
+
+	return w->nr_emulated++ < MAX_EMULATED_FRAMES &&
+	       sfu_step_in_function(w, &e, NULL);
+}
+
+static bool step_by_fixed_frame(struct sfu_walker *w,
+				const struct sfu_fixed_frames *frame)
+{
+	u64 cfa = w->sp + frame->cfa, ra, target;
+
+	if (w->interrupted || frame->cfa <= 0 ||
+	    !sfu_walker_read(w, cfa + frame->ra, &ra) ||
+	    !sfu_follows_call(w, ra, &target))
+		return false;
+	sfu_walker_return(w, ra, cfa);
+	w->fp_slot = cfa + frame->fp;
+	return true;
+}
+
+/* Of code in files, only some in these two runtimes' own is like what they generate. */
+static bool find_runtime(struct sfu_walker *w, struct sfu_code *file)
+{
+	const struct sfu_table *table = w->code.table;
+
+	if (!w->code.is_file)
+		return !w->code.is_probe && sfu_env_runtime(w->env, file);
+	return table &&
+	       (table->runtime.kind == SFU_RUNTIME_V8 ||
+		table->runtime.kind == SFU_RUNTIME_LUAJIT) &&
+	       sfu_env_runtime(w->env, file) && file->table == table;
+}
+
+/* On AArch64, the builtin through which C++ enters V8 has more above its record. */
+bool sfu_runtime_keeps_fp(struct sfu_walker *w)
+{
+	struct sfu_code file;
+
+	return (sfu_is_x86(w) || !w->code.is_file) && find_runtime(w, &file) &&
+	       file.table->runtime.kind == SFU_RUNTIME_V8 &&
+	       !sfu_env_registration(w->env, w->code.start);
+}
+
+static bool step_in(struct sfu_walker *w, const struct sfu_code *file,
+		    enum sfu_end *end)
+{
+	const struct sfu_runtime *runtime = &file->table->runtime;
+
+	*end = SFU_GO_ON;
+	switch (runtime->kind) {
+	case SFU_RUNTIME_HOTSPOT:
+		return sfu_step_in_hotspot(w, file, end);
+	case SFU_RUNTIME_ERLANG:
+		return sfu_step_in_erlang(w, file, end);
+	case SFU_RUNTIME_LUAJIT:
+		return sfu_step_in_luajit(w, file, end);
+	case SFU_RUNTIME_V8:
+		return w->interrupted && sfu_step_in_v8(w);
+	case SFU_RUNTIME_FIXED_FRAMES:
+		return step_by_emulating(w) ||
+		       step_by_fixed_frame(w, &runtime->fixed);
+	case SFU_RUNTIME_FUNCTIONS:
+		return step_by_emulating(w);
+	default:
+		return false;
+	}
+}
+
+bool sfu_step_in_runtime(struct sfu_walker *w, enum sfu_end *end)
+{
+	enum sfu_end result;
+	struct sfu_code file;
+
+	if (w->sp_inexact || !sfu_walker_find_code(w, w->pc - !w->pc_exact) ||
+	    !find_runtime(w, &file) || !step_in(w, &file, &result))
+		return false;
+	*end = result;
+	w->last_unusual = w->trace->nr_frames - 1;
+	if (file.table->runtime.kind != SFU_RUNTIME_HOTSPOT)
+		sfu_walker_lose_saved(w);
+	w->guessed = true;
+	return true;
+}

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdlib.h>
+#include <string.h>
+
+#include "describe.h"
+
+static bool describe_pypy(struct image *image, u64 symbol,
+			  struct description *description)
+{
+	static const struct sfu_fixed_frames x86 = { 192, -8, -96 };
+	static const struct sfu_fixed_frames arm64 = { 80, -80, -72 };
+
+	description->runtime.fixed = image->arch == SFU_X86_64 ? x86 : arm64;
+	return true;
+}
+
+/* The highest kinds come first, since a runtime may have PCRE2 built in. */
+static const struct known_runtime {
+	const char *export;
+	enum sfu_runtime_kind kind;
+	bool (*describe)(struct image *image, u64 symbol,
+			 struct description *description);
+} known_runtimes[] = {
+	{ "gHotSpotVMStructs", SFU_RUNTIME_HOTSPOT, describe_hotspot },
+	{ "beamasm_init", SFU_RUNTIME_ERLANG, describe_erlang },
+	{ "luaJIT_setmode", SFU_RUNTIME_LUAJIT, describe_luajit },
+	{ "_ZN2v82V810GetVersionEv", SFU_RUNTIME_V8 },
+	{ "pypy_main_startup", SFU_RUNTIME_FIXED_FRAMES, describe_pypy },
+	{ "pcre2_jit_match_8", SFU_RUNTIME_FUNCTIONS },
+	{ "pcre2_jit_match_16", SFU_RUNTIME_FUNCTIONS },
+	{ "pcre2_jit_match_32", SFU_RUNTIME_FUNCTIONS },
+	{ "php_pcre2_jit_match", SFU_RUNTIME_FUNCTIONS },
+};
+
+void describe_runtime(struct image *image, struct description *description)
+{
+	const struct known_runtime *known = known_runtimes;
+	u64 symbol;
+
+	while (!(symbol = image_export(image, known->export)))
+		if (++known == known_runtimes + ARRAY_SIZE(known_runtimes))
+			return;
+	description->runtime.kind = known->kind;
+	if (known->describe && !known->describe(image, symbol, description))
+		description->runtime =
+			(struct sfu_runtime){ .kind = SFU_RUNTIME_REFUSED };
+}
+
+void drop_runtime_rules(const struct description *description,
+			struct row_list *list)
+{
+	u64 start = description->wrong_cfi - list->start;
+	u64 end = start + description->wrong_cfi_size;
+	const struct sfu_rule none = { .kind = SFU_RULE_NONE };
+	struct row_list old = *list;
+	size_t i;
+
+	if (!description->wrong_cfi_size || start >= list->size)
+		return;
+	memset(&list->rows, 0, sizeof(list->rows));
+	for (i = 0; i < old.rows.count; i++) {
+		const struct sfu_row *row = &old.rows.items[i];
+		u32 row_end = row_list_row_end(&old, i);
+
+		if (row->start < start)
+			row_list_add(list, row->start, &row->rule);
+		if (row->start <= start && start < row_end)
+			row_list_add(list, start, &none);
+		if (row_end > end)
+			row_list_add(list, sfu_max(row->start, end), &row->rule);
+	}
+	free(old.rows.items);
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Recognises the file of a language runtime, and makes its runtime descriptor. */
+#ifndef _RUNTIME_DESCRIBE_H
+#define _RUNTIME_DESCRIBE_H
+
+#include "cfi/row_list.h"
+#include "description.h"
+
+/* The kind is SFU_RUNTIME_NONE for any other file. */
+void describe_runtime(struct image *image, struct description *description);
+/* Takes the rules from code whose CFI is wrong, and which the descriptor covers. */
+void drop_runtime_rules(const struct description *description,
+			struct row_list *list);
+
+#endif /* _RUNTIME_DESCRIBE_H */

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the converter has found out about a runtime. */
+#ifndef _RUNTIME_DESCRIPTION_H
+#define _RUNTIME_DESCRIPTION_H
+
+#include <sfu/runtime.h>
+
+#include "elf/dynamic.h"
+
+struct description {
+	struct sfu_runtime runtime;
+	u64 wrong_cfi, wrong_cfi_size;
+	struct error_message refusal; /* with SFU_RUNTIME_REFUSED */
+};
+
+/* An address of the file, in the form that a descriptor has. */
+static inline s32 described_address(const struct image *image, u64 address)
+{
+	return address - image->layout.code[0].address + image->layout.code[0].offset;
+}
+
+/* @symbol is the export that has identified the file. False if they refuse it. */
+bool describe_hotspot(struct image *image, u64 symbol,
+		      struct description *description);
+bool describe_luajit(struct image *image, u64 symbol,
+		     struct description *description);
+bool describe_erlang(struct image *image, u64 symbol,
+		     struct description *description);
+
+#endif /* _RUNTIME_DESCRIPTION_H */
