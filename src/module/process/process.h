@@ -28,7 +28,6 @@ enum sfu_process_flag {
 	SFU_PROCESS_FULL_RESCAN, /* code ran outside the map: read every VMA */
 	SFU_PROCESS_URGENT, /* the queued rescan is to hurry all of its fetches */
 	SFU_PROCESS_SELF, /* calls sfu_backtrace(), so it is always tracked */
-	SFU_PROCESS_PROFILER, /* has opened a profiler on others than its children */
 	SFU_PROCESS_FORKED, /* by a fork that may be unfinished, or have failed */
 };
 

@@ -196,7 +196,7 @@ static void track_thread(struct task_struct *thread, bool rescan)
 		WRITE_ONCE(process->watched_at, jiffies);
 		if (rescan || !rcu_access_pointer(process->map)) {
 			if (task_is_running(thread) &&
-			    !test_bit(SFU_PROCESS_PROFILER, &process->flags))
+			    !sfu_task_is_profiler(thread))
 				set_bit(SFU_PROCESS_URGENT, &process->flags);
 			sfu_rescan_queue(process);
 		}

@@ -3,12 +3,12 @@
 
 #include "compat/profilers.h"
 #include "compat/symbols.h"
-#include "process/process.h"
 #include "process/watch.h"
 
 #define MAX_CGROUPS 8 /* with more, all tasks count as watched */
 #define MAX_EVENTS 1024 /* a task that has more counts as watched */
 #define MAX_ANCESTORS 256
+#define MAX_PROFILERS 32
 
 /* What is watched, apart from single tasks. */
 struct watch {
@@ -23,6 +23,13 @@ static bool all_by_order __read_mostly;
 static struct watch by_profilers;
 static int last_nr_users;
 static bool widened;
+
+/*
+ * The last processes to open a profiler on more than single tasks. That may be
+ * before tracking is on, when they cannot have a struct sfu_process.
+ */
+static u64 profilers[MAX_PROFILERS];
+static atomic_t nr_profilers;
 
 /* The kernel's count of the events, BPF maps and programs that collect stacks. */
 static const atomic_t *kernel_nr_users __ro_after_init;
@@ -161,12 +168,38 @@ static bool is_opened_by_ancestor(const struct perf_event *event)
 	return owner && has_ancestor(is_owner, owner->signal);
 }
 
+/* Unlike its pid, this is not reused. */
+static u64 profiler_key(struct task_struct *task)
+{
+	return READ_ONCE(task->group_leader)->start_time +
+	       ((u64)task->tgid << 42);
+}
+
+bool sfu_task_is_profiler(struct task_struct *task)
+{
+	u64 key = profiler_key(task);
+	int i;
+
+	for (i = 0; i < MAX_PROFILERS; i++)
+		if (READ_ONCE(profilers[i]) == key)
+			return true;
+	return false;
+}
+
+bool sfu_watch_add_profiler(void)
+{
+	unsigned int slot;
+
+	if (sfu_task_is_profiler(current))
+		return false;
+	slot = (unsigned int)atomic_inc_return(&nr_profilers) % MAX_PROFILERS;
+	WRITE_ONCE(profilers[slot], profiler_key(current));
+	return true;
+}
+
 static bool is_profiler(struct task_struct *task, const void *unused)
 {
-	const struct sfu_process *process =
-		sfu_process_find(READ_ONCE(task->mm));
-
-	return process && test_bit(SFU_PROCESS_PROFILER, &process->flags);
+	return sfu_task_is_profiler(task);
 }
 
 bool sfu_current_is_profilers_own(void)

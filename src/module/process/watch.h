@@ -39,4 +39,9 @@ void sfu_watch_init(void);
  */
 bool sfu_watch_update(bool all);
 
+/* Any context, under RCU. Has its process opened a profiler on a CPU, or in BPF? */
+bool sfu_task_is_profiler(struct task_struct *task);
+/* Task context. Notes that the current process has. False if that was known. */
+bool sfu_watch_add_profiler(void);
+
 #endif /* _SFU_PROCESS_WATCH_H */

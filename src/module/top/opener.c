@@ -88,12 +88,8 @@ static void wait_for_all(ktime_t deadline)
 /* Only a privileged task gets here. */
 static void watch_many(void)
 {
-	struct sfu_process *process =
-		sfu_process_get_or_add(current, GFP_KERNEL);
-	bool is_new = !process ||
-		      !test_and_set_bit(SFU_PROCESS_PROFILER, &process->flags);
+	bool is_new = sfu_watch_add_profiler();
 
-	sfu_process_put(process);
 	sfu_watch_widen();
 	/* A profiler opens an event for each CPU, and must not wait for each. */
 	if (is_new)
