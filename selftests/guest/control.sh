@@ -39,7 +39,7 @@ pin_outlasts_inode() {
 	sleep 1
 	find /usr/lib -size +1G
 	stack_is "leaf middle outer main [^ ]+ [^ ]+ _start" ./program
-	expect "$(sframectl tables --json | grep -o "/program\"" | wc -l)" -ge 2
+	counter_is tables_shared -ge 1
 	counter_is tables_resident = 1
 	sframectl load --remove program
 	counter_is table_bytes = 0

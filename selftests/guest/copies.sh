@@ -76,8 +76,8 @@ thousand_programs() {
 }
 
 thousand_tiny_programs() {
-	profiled run_each "$programs/tiny"
-	share_whole '[0-9]+' 100
+	on="-a -e $traced" profiled run_each "$programs/tiny"
+	share_whole '[0-9]+' 1000
 }
 
 # The command has ended before its table is made, and perf has read its ring often.
@@ -105,6 +105,14 @@ backlog() {
 	samples_of 'new|:[0-9]+' ip,sym | join_frames | grep '^leaf' | sort | uniq -c >stacks
 	expect "$(<stacks)" "~" "^ *[0-9]+ leaf middle outer $1\$"
 	expect "$(awk '{ print $1 }' stacks)" -ge 400
+}
+
+before_exec() {
+	set_parameter defer_ms 10000
+	fresh new
+	profiled before_the_table ./new 125000 true
+	expect "$(samples_of new ip,sym | join_frames | grep -c '^leaf')" -ge 400
+	expect "$(samples_of true ip,sym | join_frames | grep -c '^leaf')" = 0
 }
 
 of_a_shell() {
@@ -162,12 +170,12 @@ bpf_is_counted() {
 check "the module and the daemon start" counter_is daemon = 1
 check "a backlog of 100 ms, of a process that has exited" backlog "main $start" ./new 125000
 check "a backlog of an ordinary user" backlog "main $start" as_user 1000 ./new 125000
-check "a backlog, of a process that has called exec" backlog "main $start" ./new 125000 true
+check "samples from before an exec keep their program's name" before_exec
 check "a backlog, of a thread" backlog "in_thread [^ ]+ [^ ]+" ./new 125000 thread
 check "a backlog, of a child of the profiled process" of_a_shell "main $start" ./new 125000
 check "a table that never comes" table_never_comes
 check "a copy is not walked past a uretprobe" under_uretprobe
 check "1,000 new programs of a millisecond" thousand_programs
-check "1,000 new programs that only start and exit" thousand_tiny_programs
+check "1,000 new programs with one traced call each" thousand_tiny_programs
 check "BPF's missed tables are counted" bpf_is_counted
 finish_in_guest

@@ -8,6 +8,7 @@
  */
 #include <linux/hash.h>
 #include <linux/module.h>
+#include <linux/sched/signal.h>
 #include <linux/sched/task.h>
 
 #include "base/counters.h"
@@ -375,6 +376,16 @@ void sfu_held_flush_task(void)
 {
 	if (sfu_thread_has_events())
 		flush_queues(-1, ends_with_current, NULL);
+}
+
+static bool is_of_current_process(struct sfu_held *held, void *unused)
+{
+	return same_thread_group(held->task, current);
+}
+
+void sfu_held_flush_process(void)
+{
+	flush_queues(-1, is_of_current_process, NULL);
 }
 
 static bool is_any(struct sfu_held *held, void *unused)

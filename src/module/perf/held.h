@@ -92,6 +92,8 @@ void sfu_held_write(struct sfu_held *held, const struct sfu_trace *trace);
 void sfu_held_flush_event(struct perf_event *event, bool is_disabling);
 /* Those of events that hang up when the current task lets go of them. */
 void sfu_held_flush_task(void);
+/* Those of the current process. */
+void sfu_held_flush_process(void);
 void sfu_held_flush_cpu(int cpu);
 
 /* On the CPU itself, when it comes and goes. A closed queue takes no records. */

@@ -8,6 +8,7 @@
 #include "perf/deferred.h"
 #include "perf/finish.h"
 #include "perf/output.h"
+#include "process/watch.h"
 #include "unwind/rule_cache.h"
 
 static int hotplug_state;
@@ -81,9 +82,17 @@ SFU_HANDLER(on_task_exit)
 	sfu_held_flush_task();
 }
 
+/* perf would name the frames of a later sample after the new program. */
+SFU_HANDLER(on_exec)
+{
+	if (sfu_task_is_watched(current))
+		sfu_held_flush_process();
+}
+
 /* These write held records before their event ends, so deferral needs them. */
 static struct sfu_hook flush_hooks[] = {
 	{ .function = "perf_event_exit_task", .handler = on_task_exit },
+	{ .function = "perf_event_exec", .handler = on_exec },
 	{ .function = "_free_event", .handler = on_free },
 	{ .function = "_perf_event_disable", .handler = on_disable },
 };

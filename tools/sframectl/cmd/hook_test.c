@@ -49,6 +49,19 @@ static void fork_and_exit(void)
 		waitpid(child, NULL, 0);
 }
 
+static void fork_and_exec(void)
+{
+	pid_t child = fork();
+
+	if (!child) {
+		dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+		execl("/proc/self/exe", "sframectl", "--version", NULL);
+		_exit(0);
+	}
+	if (child > 0)
+		waitpid(child, NULL, 0);
+}
+
 static void act_under(struct perf_event_attr attr)
 {
 	struct ring ring;
@@ -56,7 +69,7 @@ static void act_under(struct perf_event_attr attr)
 	if (!ring_open(&ring, attr, 0, -1, RING_SIZE))
 		return;
 	fault_and_move_a_page();
-	fork_and_exit();
+	fork_and_exec();
 	ioctl(ring.fd, PERF_EVENT_IOC_DISABLE, 0);
 	ring_close(&ring);
 }
