@@ -5,6 +5,8 @@
 #define BLOCK_SIZE_BYTES (1u << SFU_BLOCK_SHIFT)
 #define GROUP_BLOCKS (1u << SFU_GROUP_SHIFT)
 #define FUNCTIONS_PER_PAUSE 256
+/* Few files have more rules. Room for all that are allowed takes long to clear. */
+#define FIRST_MAX_RULES 4096
 
 struct builder {
 	const struct sfu_sframe *sframe;
@@ -360,6 +362,7 @@ static void *allocate_scratch(struct builder *b)
 	b->seed = (unsigned long)scratch;
 	b->compact_rules[0].kind = SFU_COMPACT_NONE;
 	b->nr_compact = 1;
+	b->nr_full = 0;
 	b->nr_rows = 1;
 	return scratch;
 }
@@ -456,6 +459,24 @@ static struct sfu_table *pack(struct builder *b)
 	return table;
 }
 
+static enum sfu_error build(struct builder *b, struct sfu_table **table)
+{
+	void *scratch = allocate_scratch(b);
+	enum sfu_error error = SFU_OK;
+	u32 i;
+
+	if (!scratch)
+		return b->no_memory;
+	for (i = 0; !error && i < b->nr_code; i++)
+		error = add_segment(b, i);
+	if (!error) {
+		*table = pack(b);
+		error = *table ? SFU_OK : b->no_memory;
+	}
+	b->allocator->release(scratch);
+	return error;
+}
+
 enum sfu_error sfu_table_build(const struct sfu_sframe *sframe,
 			       const struct sfu_segment *code, u32 nr_code,
 			       const struct sfu_allocator *allocator,
@@ -469,25 +490,20 @@ enum sfu_error sfu_table_build(const struct sfu_sframe *sframe,
 			     .base = U64_MAX,
 			     .first_function = first_function };
 	enum sfu_error error;
-	void *scratch;
-	u32 i;
+	u64 max_compact;
 
 	*table = NULL;
 	__builtin_memset(first_function, 0xff, sizeof(first_function));
 	error = check_segments(code, nr_code) ?: scan_functions(&b);
 	if (error)
 		return error;
-	scratch = allocate_scratch(&b);
-	if (!scratch)
-		return b.no_memory;
-	for (i = 0; !error && i < nr_code; i++)
-		error = add_segment(&b, i);
-	if (!error) {
-		*table = pack(&b);
-		error = *table ? SFU_OK : b.no_memory;
-	}
-	allocator->release(scratch);
-	return error;
+	max_compact = b.max_compact;
+	b.max_compact = sfu_min(max_compact, FIRST_MAX_RULES);
+	error = build(&b, table);
+	if (error != SFU_ERR_TOO_LARGE || b.max_compact == max_compact)
+		return error;
+	b.max_compact = max_compact;
+	return build(&b, table);
 }
 
 void sfu_table_find(const struct sfu_table *table, enum sfu_arch arch,
