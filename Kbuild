@@ -4,6 +4,12 @@ include $(src)/src/compat/features.mk
 obj-m := sframe_unwind.o
 
 sfu_sources := $(wildcard $(addprefix $(src)/src/,core/*.c compat/*.c module/*/*.c))
+# SFU_NO_RUNTIMES=1 leaves out the stepping through code that runtimes generate.
+ifeq ($(SFU_NO_RUNTIMES),1)
+ccflags-y += -DSFU_NO_RUNTIMES
+else
+sfu_sources += $(wildcard $(src)/src/core/runtime/*.c)
+endif
 sframe_unwind-y := $(patsubst $(src)/%.c,%.o,$(sort $(sfu_sources)))
 $(addprefix $(obj)/,$(sframe_unwind-y)): $(sfu_features)
 

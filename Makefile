@@ -18,7 +18,7 @@ include tools/tools.mk
 include tools/packaging/install.mk
 
 # These run in a Debian root of their own, which the first one sets up.
-suites := test test-all test-matrix test-steps test-wide test-debug \
+suites := test test-all test-matrix test-steps test-wide test-runtimes test-debug \
 	test-packages stress fuzz coverage lint format bench survey demo
 .PHONY: $(suites)
 $(suites):
@@ -45,6 +45,7 @@ help:
 	@echo 'test-matrix     the guest tests on every supported kernel'
 	@echo 'test-steps      the long per-instruction test'
 	@echo 'test-wide       codecs, runtimes and hand-written assembly'
+	@echo 'test-runtimes   Java and the other runtimes that generate code'
 	@echo 'test-debug      the guest tests and stress on kernels with KASAN and lockdep'
 	@echo 'test-packages   packages, and their life in a guest with systemd and Secure Boot'
 	@echo 'stress, fuzz    each for SFU_MINUTES (30)'

@@ -3,7 +3,8 @@
  * Reads "perf script -F ip,dso,dsoff". Prints how many samples end in an
  * outermost frame, and how many have a user stack. A frame is outermost if its
  * CFI, as libdw reads it, leaves the return address undefined, or if it is the
- * loader's entry, which has no CFI.
+ * loader's entry, which has no CFI. With -d, the samples that are as deep as perf
+ * allows are left out, and their number comes third.
  */
 #include <elfutils/libdw.h>
 #include <fcntl.h>
@@ -15,6 +16,7 @@
 
 #define LOADER_ENTRY_SIZE 96
 #define MAX_LISTED 10
+#define PERF_MAX_STACK 127
 
 struct file {
 	char *path;
@@ -93,21 +95,27 @@ static u64 split_offset(char *path)
 	return strtoull(plus + 1, NULL, 0);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	char line[4200], path[4096], last_path[4096];
 	unsigned long long address, last = 0;
-	int whole = 0, all = 0, depth = 0;
+	bool counts_deep = argc > 1 && !strcmp(argv[1], "-d");
+	int whole = 0, all = 0, deep = 0, depth = 0, in_kernel = 0;
 
 	elf_version(EV_CURRENT);
 	while (fgets(line, sizeof(line), stdin)) {
 		if (sscanf(line, "%llx (%4095[^)])", &address, path) == 2) {
+			in_kernel += address >> 63;
 			if (address >> 63)
 				continue;
 			address = split_offset(path);
 			/* A return address may lie just past its function. */
 			last = address - !!depth++;
 			strcpy(last_path, path);
+			continue;
+		}
+		if (counts_deep && depth + in_kernel >= PERF_MAX_STACK) {
+			deep++;
 		} else if (depth) {
 			all++;
 			if (is_outermost(last_path, last))
@@ -115,9 +123,10 @@ int main(void)
 			else if (all - whole <= MAX_LISTED && getenv("LIST_CUT"))
 				fprintf(stderr, "cut at frame %d: %s+%#llx\n",
 					depth, last_path, last);
-			depth = 0;
 		}
+		depth = 0;
+		in_kernel = 0;
 	}
-	printf("%d %d\n", whole, all);
+	printf(counts_deep ? "%d %d %d\n" : "%d %d\n", whole, all, deep);
 	return 0;
 }

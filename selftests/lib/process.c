@@ -74,6 +74,7 @@ static bool copy_from_process(struct sfu_env *env, u64 address, void *to,
 static void add_range(void *context, const struct mapping *mapping)
 {
 	struct process *process = context;
+	bool is_jit = !strncmp(mapping->name, "/memfd:", strlen("/memfd:"));
 	struct known_file *file;
 
 	if (!mapping->is_code)
@@ -85,7 +86,7 @@ static void add_range(void *context, const struct mapping *mapping)
 				      .bias = mapping->start - mapping->offset,
 				      .table = file->table,
 				      .missing = SFU_END_NO_TABLE,
-				      .is_file = mapping->inode,
+				      .is_file = mapping->inode && !is_jit,
 				      .owner = file->name });
 }
 

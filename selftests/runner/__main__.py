@@ -35,8 +35,8 @@ def build_step(title: str, commands: list[list[str]]) -> None:
             sys.exit(f"could not build {title}\n0 passed, 1 failed")
 
 
-def build(kernels: list[Kernel], arches: set[str], goal: str, groups: set[str]) -> None:
-    steps = {f"tests for {a}": [[*MAKE, f"ARCH={a}", goal]] for a in arches}
+def build(kernels: list[Kernel], arches: set[str], goals: list[str], groups: set[str]) -> None:
+    steps = {f"tests for {a}": [[*MAKE, f"ARCH={a}", *goals]] for a in arches}
     steps |= {
         f"the {variant} variant": [[*MAKE, f"VARIANT={variant}", what]]
         for group, (variant, what) in VARIANTS.items()
@@ -85,13 +85,16 @@ def main(arguments: list[str]) -> bool:
     arches |= (
         {"x86_64"} if groups & {"packages", "demo"} or target == "survey" else set()
     )
+    own_parts = [part for job in chosen for part in job.parts]
+    if target == "bench":
+        own_parts = bench.parts_for(kernels, " ".join(pattern))
 
     if needs:
         parts = ["source", *(f"guest-{arch}" for arch in sorted(arches))]
         parts += ["binutils"] * (target not in ("demo", "bench"))
         parts += [f"wide-guest-{arch}" for arch in arches if target == "test-wide"]
         parts += [f"wide-guest-{arch}" for arch in plan.ARCHES if target == "survey"]
-        parts += [part for job in chosen for part in job.parts]
+        parts += own_parts
         parts += [part for kernel in kernels for part in kernel.parts]
         print(*dict.fromkeys(parts), sep="\n")
         return True
@@ -99,7 +102,7 @@ def main(arguments: list[str]) -> bool:
         return lint.reformat()
     if target != "lint":
         goal = {"bench": "benchmarks", "test-wide": "wide"}.get(target, "install")
-        build(kernels, arches, goal, groups)
+        build(kernels, arches, [goal, *["runtimes"] * (vm.RUNTIMES in own_parts)], groups)
     if target == "demo":
         return demo(kernels[0])
     if target == "survey":

@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -19,6 +19,7 @@ Figures = dict[str, list[float]]
 INSTALL = vm.BUILD / "x86_64/install"
 ROUNDS = 5
 MS = 1e6
+COUNTING = vm.Guest(cpus=1, clock=vm.Clock.COUNTING)
 STOCK = "no module"
 # What a process does that did not ask to be profiled. Every file is a new one.
 BYSTANDERS = {
@@ -68,8 +69,7 @@ def parse(output: str) -> Figures:
     return {name: [float(word) for word in rest.split()] for name, rest in lines}
 
 
-def in_guest(kernel: vm.Kernel, job: str, counting: bool = True) -> Figures:
-    guest = vm.Guest(cpus=1, clock=vm.Clock.COUNTING) if counting else vm.ORDINARY
+def in_guest(kernel: vm.Kernel, job: str, guest: vm.Guest = COUNTING) -> Figures:
     outcome = vm.run(kernel, job, 3000, lambda _: None, guest)
     if outcome.problems:
         raise SystemExit(f"{job} on {kernel}: {outcome.problems[0]}\n{outcome.output}")
@@ -144,6 +144,22 @@ def interrupts(kernel: vm.Kernel) -> Iterator[Row]:
         yield Row(f"instructions per PMU interrupt, {what}", cost, at_most=100_000)
 
 
+def java(kernel: vm.Kernel) -> Iterator[Row]:
+    figures = in_guest(kernel, "bench/java.sh", replace(COUNTING, runtimes=True))
+    for how in ("compiled", "interpreted"):
+        (bare, _), (short, few), (long, many) = (
+            figures[f"{how}.{name}"] for name in ("bare", "short", "long")
+        )
+        limit = 150 if how == "compiled" else None
+        what = f"instructions per {how} Java frame"
+        yield Row(f"{what}, one more", (long - short) / (many - few), at_most=limit)
+        for cost, frames in ((short, few), (long, many)):
+            yield Row(f"{what}, all {frames:.0f} frames", (cost - bare) / frames)
+    for state in ("idle", "tracking"):
+        ours, stock = (median(figures[f"run.{name}"]) / MS for name in (state, "stock"))
+        yield Row(f"ms to run a JVM, {state}", ours, stock, STOCK, 1.01)
+
+
 def bystanders(kernel: vm.Kernel) -> Iterator[Row]:
     figures = in_guest(kernel, "bench/delays.sh bystanders")
     for profiler in ("user", "root"):
@@ -201,7 +217,7 @@ def opening(kernel: vm.Kernel) -> Iterator[Row]:
 
 
 def recording(kernel: vm.Kernel) -> Iterator[Row]:
-    figures = in_guest(kernel, "bench/recording.sh", counting=False)
+    figures = in_guest(kernel, "bench/recording.sh", vm.ORDINARY)
     ours, dwarf = figures["recording.fp"], figures["recording.dwarf"]
     beside = "--call-graph dwarf"
     yield Row(
@@ -301,6 +317,7 @@ COUNTED = (
     bystanders,
     mappings,
     opening,
+    java,
 )
 
 
@@ -312,6 +329,11 @@ def kernels_for(kernels: list[vm.Kernel], pattern: str) -> list[vm.Kernel]:
         if kernel == kernels[-1]
         or any(re.search(pattern, f"{kernel} {part.__name__}") for part in COUNTED)
     ]
+
+
+def parts_for(kernels: list[vm.Kernel], pattern: str) -> list[str]:
+    arches = [kernel.arch for kernel in kernels if re.search(pattern, f"{kernel} java")]
+    return [vm.RUNTIMES, *(f"runtimes-guest-{arch}" for arch in arches)] * bool(arches)
 
 
 def run(kernels: list[vm.Kernel], pattern: str) -> bool:

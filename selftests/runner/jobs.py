@@ -114,14 +114,19 @@ def command_job(
 def native_job(test: str) -> Job:
     runner = vm.BUILD / "x86_64/install/run_kselftest.sh"
     command = ["timeout", str(GUEST_TIMEOUT), str(runner), "-t", f"native:{test}.sh"]
-    return Job("native", test, lambda show: score_ktap(run_here(command, show)))
+    return Job(
+        "native",
+        test,
+        lambda show: score_ktap(run_here(command, show)),
+        parts=[vm.RUNTIMES] * (test == "runtimes"),
+    )
 
 
 def guest_job(
     kernel: vm.Kernel, scripts: Sequence[str], guest: vm.Guest = vm.ORDINARY
 ) -> Job:
     """The scripts share one boot."""
-    suite = "wide" if guest.wide else "guest"
+    suite = "wide" if guest.wide else "runtimes" if guest.runtimes else "guest"
 
     def run(show: Show) -> Score:
         job = f"export SFU_MINUTES={MINUTES}\n"
@@ -143,6 +148,7 @@ def guest_job(
         return score_ktap(outcome)
 
     parts = [bochs.PART] * guest.in_bochs
+    parts += [vm.RUNTIMES, f"runtimes-guest-{kernel.arch}"] * guest.runtimes
     return Job(str(kernel), ",".join(scripts), run, kernel, guest, parts)
 
 

@@ -36,6 +36,7 @@ KCSAN = Kernel("kcsan", "x86_64")
 ONE_CPU = Guest(cpus=1, clock=Clock.INSTRUCTIONS)
 TWO_CPUS = Guest(cpus=2, clock=Clock.INSTRUCTIONS)
 WITH_IBT = Guest(cpus=1, clock=Clock.INSTRUCTIONS, in_bochs=True)
+WITH_RUNTIMES = Guest(cpus=2, clock=Clock.INSTRUCTIONS, runtimes=True)
 PARALLEL = vm.ORDINARY
 
 GUEST_TESTS = (
@@ -141,6 +142,7 @@ class Plan:
         yield from self._boot([ARM64], ["stock", "frames"], ONE_CPU)
         yield from self._boot([X86_64], ["basics", "limits", "activation"], ONE_CPU)
         yield from self._boot([X86_64], ["deferral"], TWO_CPUS)
+        yield from self._boot([X86_64], ["java-short"], WITH_RUNTIMES)
         yield from self._only(*map(jobs.native_job, NATIVE_TESTS))
         yield from self._only(*map(inspect_job, MAIN))
         yield from self.lint()
@@ -162,6 +164,11 @@ class Plan:
     def test_wide(self) -> Iterator[jobs.Job]:
         for script in names_in("selftests/wide", "*.sh"):
             yield from self._boot(MAIN, [script], Guest(wide=True))
+
+    def test_runtimes(self) -> Iterator[jobs.Job]:
+        for script in ("java", "javac", "others", "steps"):
+            yield from self._boot(MAIN, [script], WITH_RUNTIMES)
+        yield from self._only(jobs.native_job("runtimes"))
 
     def test_matrix(self) -> Iterator[jobs.Job]:
         yield from self._boot(MATRIX, GUEST_TESTS, PARALLEL)

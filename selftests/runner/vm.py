@@ -20,6 +20,8 @@ import firmware
 TOP = Path("/src")
 CACHE = Path("/cache")
 BUILD = TOP / "build"
+# The part of the cache whose javac compiles the Java fixtures.
+RUNTIMES = "runtimes-guest-x86_64"
 BACKPORTS = "src/compat/backports.h"
 CROSS = {"x86_64": "x86_64-linux-gnu-", "arm64": "aarch64-linux-gnu-"}
 DRIVERS = [
@@ -54,7 +56,7 @@ KVM_BOOT_SECONDS = 10
 class Kernel:
     name: str
     arch: str
-    mainline_exports: bool = False
+    mainline_exports: bool = False  # and without the code for runtimes
 
     def __str__(self) -> str:
         return f"{self.name}-{self.arch}" + "-mainline" * self.mainline_exports
@@ -119,7 +121,7 @@ class Kernel:
             f"KBUILD_OUTPUT={self.headers}",
             "CONFIG_DEBUG_INFO_BTF_MODULES=",
             *self.compiler,
-            *["SFU_MAINLINE_EXPORTS=1"] * self.mainline_exports,
+            *["SFU_MAINLINE_EXPORTS=1", "SFU_NO_RUNTIMES=1"] * self.mainline_exports,
             *arguments,
             "modules",
         ]
@@ -168,6 +170,7 @@ class Guest:
     clock: Clock = Clock.HOST
     disk: Path | None = None  # one with systemd, which keeps what is written
     wide: bool = False  # with Debian's codecs and runtimes, and with SVE
+    runtimes: bool = False  # with Java and the others that generate code
     extra: Path | None = None  # a directory to put beside the tests
     efi_variables: Path | None = None  # to boot with Secure Boot, and these
     in_bochs: bool = False  # one CPU that has IBT, and whose clock counts instructions
@@ -296,7 +299,8 @@ def kernel_command_line(kernel: Kernel, guest: Guest) -> str:
 
 
 def stock_disk(kernel: Kernel, guest: Guest) -> Path:
-    return CACHE / ("wide-" * guest.wide + f"guest-{kernel.arch}") / "disk.img"
+    kind = "wide-" * guest.wide + "runtimes-" * guest.runtimes
+    return CACHE / f"{kind}guest-{kernel.arch}" / "disk.img"
 
 
 def qemu_command(kernel: Kernel, job: str, work: Path, guest: Guest) -> list[str]:

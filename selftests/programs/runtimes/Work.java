@@ -3,6 +3,8 @@
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -150,6 +152,21 @@ public class Work {
 		return original.value();
 	}
 
+	// A copy of this class, with methods of its own to compile and to throw away.
+	static void reload() throws Throwable {
+		URL[] path = { Work.class.getProtectionDomain().getCodeSource().getLocation() };
+
+		try (URLClassLoader loader = new URLClassLoader(path, null)) {
+			loader.loadClass("Work").getMethod("briefly").invoke(null);
+		}
+		System.gc();
+	}
+
+	public static void briefly() throws Throwable {
+		prepare(false);
+		rounds(20000);
+	}
+
 	// The samples that count are those of threads with this name.
 	static void heat() throws Exception {
 		Files.writeString(Path.of("/proc/thread-self/comm"), "hot");
@@ -171,9 +188,11 @@ public class Work {
 		long end = System.nanoTime() + milliseconds * 1000000;
 		while (System.nanoTime() < end) {
 			if (what.equals("virtual"))
-				descend(150);
+				descend(90);
 			else if (what.equals("throwing"))
 				throwing();
+			else if (what.equals("reloading"))
+				reload();
 			else
 				rounds(100);
 		}

@@ -191,6 +191,11 @@ enum sfu_event sfu_emulate_x86(struct sfu_emulator *e, const u8 *code, u32 size)
 	case 0xc3:
 		e->pc = pop(e, 0);
 		return SFU_EVENT_RETURN;
+	case 0xb8 ... 0xbf: /* mov, perhaps of the target of a far jump */
+		sfu_emulator_set(e, sfu_x86_register_in_opcode(&insn),
+				 insn.rex & 8 ? sfu_le64(code + size - 8) :
+						SFU_UNKNOWN);
+		return SFU_EVENT_NEXT;
 	case 0xff:
 		return group_ff(e, &insn);
 	case 0xcc: /* int3 */

@@ -25,13 +25,12 @@ bool sfu_step_in_luajit(struct sfu_walker *w, const struct sfu_code *file,
 			enum sfu_end *end)
 {
 	const struct sfu_luajit *layout = &file->table->runtime.luajit;
-	struct sfu_emulator e SFU_UNINITIALISED;
 	bool in_file = w->code.is_file;
 	struct sfu_rule rule;
 	u64 way_out = 0, at;
 
 	/* A trace never returns, unlike its helpers and the code of other JITs. */
-	if (sfu_step_in_function(w, &e, &way_out))
+	if (sfu_step_in_function(w, &way_out))
 		return true;
 	if (!in_file && way_out - file->start >= file->size)
 		return false;

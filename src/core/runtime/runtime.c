@@ -3,42 +3,49 @@
 #include "runtime.h"
 
 #define MAX_INSTRUCTIONS 320
-/* Emulating is slow, and further out a runtime's frames are regular. */
+/* Emulating is slow, and few runtimes call far into code without frame pointers. */
 #define MAX_EMULATED_FRAMES 4
 
-/*
- * Emulates the function until it returns. If it jumps out of the range that @e has
- * been started with instead, *@way_out is where to.
- */
-bool sfu_step_in_function(struct sfu_walker *w, struct sfu_emulator *e,
-			  u64 *way_out)
+/* A JIT's code may be in several ranges. */
+static bool goes_on(struct sfu_walker *w, struct sfu_emulator *e)
 {
+	if (!sfu_walker_find_code(w, e->pc) || w->code.is_file)
+		return false;
+	e->start = w->code.start;
+	e->size = w->code.size;
+	return true;
+}
+
+/*
+ * Emulates the function until it returns. If it jumps into a file instead, and
+ * @way_out is not NULL, that is set to the target.
+ */
+bool sfu_step_in_function(struct sfu_walker *w, u64 *way_out)
+{
+	const u64 start = w->code.start, size = w->code.size;
+	struct sfu_emulator e SFU_UNINITIALISED;
 	enum sfu_event event;
 	u64 sp, target;
 
-	sfu_emulator_start(e, w, w->code.start, w->code.size, MAX_INSTRUCTIONS);
+	sfu_emulator_start(&e, w, start, size, MAX_INSTRUCTIONS);
 	do {
-		event = sfu_emulate_to_exit(e);
-		sp = sfu_emulator_sp(e);
+		e.start = start;
+		e.size = size;
+		do
+			event = sfu_emulate_to_exit(&e);
+		while (event == SFU_EVENT_JUMP && goes_on(w, &e));
+		sp = sfu_emulator_sp(&e);
 		if (event == SFU_EVENT_RETURN && sp != SFU_UNKNOWN &&
-		    sp >= w->sp && sfu_follows_call(w, e->pc, &target)) {
-			sfu_emulator_leave(e, e->pc, sp, sfu_emulator_fp(e));
+		    sp >= w->sp && sfu_follows_call(w, e.pc, &target)) {
+			sfu_emulator_leave(&e, e.pc, sp, sfu_emulator_fp(&e));
 			return true;
 		}
-		if (event == SFU_EVENT_JUMP && way_out && e->pc != SFU_UNKNOWN) {
-			*way_out = e->pc;
+		if (event == SFU_EVENT_JUMP && way_out && e.pc != SFU_UNKNOWN) {
+			*way_out = e.pc;
 			return false;
 		}
-	} while (sfu_emulator_restart(e));
+	} while (sfu_emulator_restart(&e));
 	return false;
-}
-
-static noinline bool step_by_emulating(struct sfu_walker *w)
-{
-	struct sfu_emulator e SFU_UNINITIALISED;
-
-	return w->nr_emulated++ < MAX_EMULATED_FRAMES &&
-	       sfu_step_in_function(w, &e, NULL);
 }
 
 static bool step_by_fixed_frame(struct sfu_walker *w,
@@ -94,10 +101,12 @@ static bool step_in(struct sfu_walker *w, const struct sfu_code *file,
 	case SFU_RUNTIME_V8:
 		return w->interrupted && sfu_step_in_v8(w);
 	case SFU_RUNTIME_FIXED_FRAMES:
-		return step_by_emulating(w) ||
+		/* Its helpers have other frames, but call no more of its code. */
+		return (!w->nr_emulated++ && sfu_step_in_function(w, NULL)) ||
 		       step_by_fixed_frame(w, &runtime->fixed);
 	case SFU_RUNTIME_FUNCTIONS:
-		return step_by_emulating(w);
+		return w->nr_emulated++ < MAX_EMULATED_FRAMES &&
+		       sfu_step_in_function(w, NULL);
 	default:
 		return false;
 	}

@@ -17,8 +17,7 @@ bool sfu_step_in_luajit(struct sfu_walker *w, const struct sfu_code *file,
 			enum sfu_end *end);
 /* These two have stepped if they return true. */
 bool sfu_step_in_v8(struct sfu_walker *w);
-bool sfu_step_in_function(struct sfu_walker *w, struct sfu_emulator *e,
-			  u64 *way_out);
+bool sfu_step_in_function(struct sfu_walker *w, u64 *way_out);
 
 /* Is @ra in code, after a call? Sets *@target as sfu_call_before() does. */
 static inline bool sfu_follows_call(struct sfu_walker *w, u64 ra, u64 *target)

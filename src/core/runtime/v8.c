@@ -12,6 +12,9 @@ bool sfu_step_in_v8(struct sfu_walker *w)
 {
 	struct sfu_emulator e SFU_UNINITIALISED;
 	u64 first_fp, fp, sp, ra, target;
+	/* Even a builtin without a frame calls the write barrier. */
+	const enum sfu_event last_event = w->code.is_file ? SFU_EVENT_CALL :
+							    SFU_EVENT_NEXT;
 	enum sfu_event event;
 
 	sfu_emulator_start(&e, w, w->code.start, w->code.size, MAX_INSTRUCTIONS);
@@ -19,7 +22,7 @@ bool sfu_step_in_v8(struct sfu_walker *w)
 	do {
 		event = sfu_emulate(&e);
 		fp = sfu_emulator_fp(&e);
-	} while ((event == SFU_EVENT_NEXT && fp == first_fp) ||
+	} while ((event <= last_event && fp == first_fp) ||
 		 (event > SFU_EVENT_JUMP && sfu_emulator_restart(&e)));
 
 	if (fp < first_fp) { /* it has made a frame */

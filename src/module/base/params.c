@@ -4,6 +4,7 @@
 #include "base/params.h"
 
 struct sfu_params sfu_params __read_mostly = {
+	.runtimes = true,
 	.table_budget_mb = -1, /* replaced at init, by the machine's size */
 	.idle_grace_ms = 30000,
 	.map_wait_ms = 3000,

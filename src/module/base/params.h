@@ -13,6 +13,7 @@
 
 struct sfu_params {
 	bool always_on;
+	bool runtimes;
 	int table_budget_mb;
 	unsigned int idle_grace_ms;
 	unsigned int map_wait_ms;

@@ -91,6 +91,8 @@ static struct sfu_code_map *create_layer(size_t room,
 	map->forked = false;
 	map->below = below;
 	map->count = 0;
+	map->runtime_at = 0;
+	map->runtime_checked = 0;
 	map->total = below ? below->total : 0;
 	if (below)
 		refcount_inc(&below->users);

@@ -2,7 +2,8 @@
 /*
  * A code map lists a process's executable ranges. Walks use it in place of the
  * VMAs, which an interrupt cannot safely read. It never changes once it is
- * published, so RCU alone protects it and forks share it.
+ * published, apart from a note that walks keep in it, so RCU alone protects it and
+ * forks share it.
  *
  * It is a stack of layers, each a sorted array that overrides those below it. A
  * change copies only the small top layer. A layer is merged into the next when it
@@ -39,6 +40,9 @@ struct sfu_code_map {
 	struct sfu_code_map *below;
 	u32 count; /* in this layer */
 	u32 total; /* in all layers, with those that are overridden */
+	/* See sfu_env_runtime(). */
+	unsigned long runtime_at;
+	unsigned int runtime_checked;
 	struct sfu_code_range ranges[];
 };
 

@@ -33,7 +33,13 @@ static DEFINE_HASHTABLE(residents, 12);
 static LIST_HEAD(lru); /* least recently used first */
 static u64 used_bytes, pinned_bytes;
 static unsigned int nr_tables;
+static unsigned int runtimes_generation __read_mostly;
 static struct sfu_account *heaviest; /* the last to pass half the budget */
+
+unsigned int sfu_runtimes_generation(void)
+{
+	return smp_load_acquire(&runtimes_generation); /* see move_binary() */
+}
 
 u64 sfu_resident_bytes(void)
 {
@@ -178,6 +184,9 @@ static void move_binary(struct sfu_binary *binary, struct sfu_resident *to)
 		list_add(&binary->by_resident, &to->binaries);
 	binary->resident = to;
 	rcu_assign_pointer(binary->table, to ? to->table : NULL);
+	if (to && to->table->runtime.kind)
+		/* Whoever sees this also sees the table. */
+		smp_store_release(&runtimes_generation, runtimes_generation + 1);
 	if (!from || !list_empty(&from->binaries))
 		return;
 	hash_del(&from->by_key);

@@ -89,6 +89,10 @@ module_param_named(start_wait_ms, sfu_params.start_wait_ms, uint, 0644);
 MODULE_PARM_DESC(start_wait_ms, "most that a new profiler waits (0: never)");
 module_param_named(defer_ms, sfu_params.defer_ms, uint, 0644);
 MODULE_PARM_DESC(defer_ms, "most that a perf sample is held (0: never)");
+#ifndef SFU_NO_RUNTIMES
+module_param_named(runtimes, sfu_params.runtimes, bool, 0644);
+MODULE_PARM_DESC(runtimes, "step through the code that Java and others generate");
+#endif
 module_param_named(debug_max_mappings, sfu_params.debug_max_mappings, uint,
 		   0644);
 MODULE_PARM_DESC(debug_max_mappings,

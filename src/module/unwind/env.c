@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/sched/signal.h>
 
+#include "base/params.h"
 #include "process/rescan.h"
 #include "table/fetch.h"
+#include "table/resident.h"
 #include "unwind/sfu_env.h"
 
 void sfu_env_read_dirty(struct sfu_env *env)
@@ -83,6 +85,62 @@ bool sfu_env_describe_dirty(struct sfu_env *env, u64 address,
 	code->size = 1;
 	return true;
 }
+
+#ifndef SFU_NO_RUNTIMES
+#define MAX_SEARCHED_RANGES 2048
+#define COST_RANGE 16
+
+/* Returns an address in the runtime's code, or 0. */
+static unsigned long search_for_runtime(struct sfu_env *env)
+{
+	u32 i, best = SFU_RUNTIME_NONE, left = MAX_SEARCHED_RANGES;
+	const struct sfu_code_map *layer;
+	const struct sfu_table *table;
+	unsigned long address = 0;
+
+	/* Libraries lie above most of what is mapped later. */
+	for (layer = env->map; layer; layer = layer->below) {
+		for (i = layer->count; i-- && left; left--) {
+			if (!layer->ranges[i].binary)
+				continue;
+			table = sfu_dereference(layer->ranges[i].binary->table);
+			if (table && table->runtime.kind > best) {
+				best = table->runtime.kind;
+				address = layer->ranges[i].start;
+			}
+		}
+	}
+	sfu_env_spend(env, (MAX_SEARCHED_RANGES - left) * COST_RANGE);
+	return address;
+}
+
+/*
+ * A table can come after the code map has been made, so it is a walk that searches,
+ * and leaves a note in the map. Walks that race to do so find the same.
+ */
+bool sfu_env_runtime(struct sfu_env *env, struct sfu_code *code)
+{
+	struct sfu_code_map *map = (struct sfu_code_map *)env->map;
+	unsigned int generation = sfu_runtimes_generation();
+	unsigned long address;
+
+	if (!map || env->copy || !READ_ONCE(sfu_params.runtimes))
+		return false;
+	/* Pairs with the release below. */
+	if (smp_load_acquire(&map->runtime_checked) != generation) {
+		address = search_for_runtime(env);
+		if (address)
+			WRITE_ONCE(map->runtime_at, address);
+		smp_store_release(&map->runtime_checked, generation); /* after it */
+	}
+	address = READ_ONCE(map->runtime_at);
+	if (!address || !sfu_env_code(env, address, code))
+		return false;
+	if (!code->table && code->owner)
+		sfu_env_missed(env, code);
+	return code->table && code->table->runtime.kind;
+}
+#endif
 
 bool sfu_env_missed(struct sfu_env *env, const struct sfu_code *code)
 {

@@ -184,6 +184,7 @@ sfu_env_registration(struct sfu_env *env, u64 address)
 	return sfu_jit_find(current->mm, address);
 }
 
+bool sfu_env_runtime(struct sfu_env *env, struct sfu_code *code);
 bool sfu_env_missed(struct sfu_env *env, const struct sfu_code *code);
 bool sfu_env_probed_return(struct sfu_env *env, struct sfu_probed_return *r);
 bool sfu_env_restorer(struct sfu_env *env, u64 pc);
