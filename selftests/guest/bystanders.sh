@@ -22,7 +22,7 @@ run_fresh() {
 never_met() {
 	sframectl sync
 	expect "$(table_of "/$1" state)" = null
-	expect "$(grep -c "/$1" "$daemon_log")" = 0
+	expect "$(read_daemon_log | grep -c "/$1")" = 0
 }
 
 # is_left_alone HOW...: a program that is run in this way.

@@ -52,12 +52,12 @@ prepared_tables() {
 	outcome_is twin-a prepared
 	sframectl convert "$programs/tiny/1" -o prepared/0123456789abcdef.sframe
 	stack_is "$whole_chain" ./twin
-	expect "$(cat "$daemon_log")" "~" "0123456789abcdef.sframe: a function lies outside"
+	expect "$(read_daemon_log)" "~" "0123456789abcdef.sframe: a function lies outside"
 	sframectl convert "$programs/twin-b" -o prepared/0123456789abcdef.sframe
 	chmod 666 prepared/*
 	cp "$programs/twin-a" twin-again
 	stack_is "$whole_chain" ./twin-again
-	expect "$(cat "$daemon_log")" "~" "others than root can write"
+	expect "$(read_daemon_log)" "~" "others than root can write"
 }
 
 check "the cache survives damage and a false build-id" cache_is_checked

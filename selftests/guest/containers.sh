@@ -111,7 +111,7 @@ chains_are_whole() {
 }
 
 conversions() {
-	grep -c ': converted' "$daemon_log"
+	read_daemon_log | grep -c ': converted'
 }
 
 # costs NUMBER NAME: writes their conversions and their tables' bytes to NAME.costs.

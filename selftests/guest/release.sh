@@ -80,7 +80,7 @@ prepared_tables() {
 	load
 	start_daemon -v --tables prepared --cache cache
 	stack_is "$whole_chain" "$programs/chain"
-	expect "$(grep -cE '/(chain|libc.so.6): prepared$' "$daemon_log")" = 2
+	expect "$(read_daemon_log | grep -cE '/(chain|libc.so.6): prepared$')" = 2
 }
 
 run_chain() {
@@ -105,7 +105,7 @@ chain_is() {
 	load
 	start_daemon -v --cache cache
 	run_chain
-	expect "$(grep -cE "/(chain|libc.so.6): $1\$" "$daemon_log")" = 2
+	expect "$(read_daemon_log | grep -cE "/(chain|libc.so.6): $1\$")" = 2
 }
 
 # A better converter replaces an entry; see CONVERTER_REVISION.

@@ -37,7 +37,7 @@ stacks_are_whole() {
 }
 
 conversions_of() {
-	grep -c "/$1: converted" "$daemon_log" || true
+	read_daemon_log | grep -c "/$1: converted" || true
 }
 
 # Leaves the size of its table in $one.

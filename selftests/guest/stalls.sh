@@ -107,10 +107,6 @@ urgent_goes_first() {
 	let_go
 }
 
-has_logged_tiny() {
-	expect "$(grep -c /tiny/ "$daemon_log")" = "$1"
-}
-
 turns() {
 	restart --jobs 1
 	signal_daemon STOP
@@ -118,8 +114,7 @@ turns() {
 	greedy 1001 map "$programs"/tiny/2
 	signal_daemon CONT
 	sframectl sync
-	# sframed logs a file after it has answered.
-	eventually has_logged_tiny 101
+	expect "$(read_daemon_log | grep -c /tiny/)" = 101
 	expect "$(grep /tiny/ "$daemon_log" | head -n 10 | grep -c /tiny/2:)" = 1
 	let_go
 }

@@ -32,6 +32,18 @@ daemon_pid() {
 	echo "$(<"$scratch/sframed.pid")"
 }
 
+daemon_is_busy() {
+	grep -qs '^State:.[RD]' "/proc/$(daemon_pid)/status"
+}
+
+# sframed logs an answer after it has given it, and so after "sframectl sync" returns.
+read_daemon_log() {
+	while daemon_is_busy 2>/dev/null; do
+		sleep 0.01
+	done
+	cat "$daemon_log"
+}
+
 signal_daemon() {
 	kill "-$1" "$(daemon_pid)"
 }

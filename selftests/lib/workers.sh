@@ -12,7 +12,7 @@ before_each() {
 
 # outcomes NAME: what "sframed -v" has logged for the files that match NAME.
 outcomes() {
-	sed -nE "s#^sframed: .*/$1: ##p" "$daemon_log"
+	read_daemon_log | sed -nE "s#^sframed: .*/$1: ##p"
 }
 
 outcome_is() {

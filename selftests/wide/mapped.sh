@@ -72,8 +72,8 @@ memfd_is_cheap() {
 	start_daemon --verbose
 	"$mapped/remap" memfd "$rounds"
 	sframectl sync
-	expect "$(grep -c /remap "$daemon_log")" -ge 1
-	expect "$(grep -c memfd:jit "$daemon_log")" = 0
+	expect "$(read_daemon_log | grep -c /remap)" -ge 1
+	expect "$(read_daemon_log | grep -c memfd:jit)" = 0
 }
 
 jit_is_cheap() {
