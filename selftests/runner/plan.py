@@ -2,6 +2,7 @@
 """Which jobs each make target runs."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import host_demo
 import jobs
@@ -166,8 +167,11 @@ class Plan:
             yield from self._boot(MAIN, [script], Guest(wide=True))
 
     def test_runtimes(self) -> Iterator[jobs.Job]:
-        for script in ("java", "javac", "others", "steps"):
+        for script in ("java", "others", "steps"):
             yield from self._boot(MAIN, [script], WITH_RUNTIMES)
+        source = vm.CACHE / "java-source"
+        for job in self._boot(MAIN, ["javac"], replace(WITH_RUNTIMES, extra=source)):
+            yield replace(job, parts=[*job.parts, source.name])
         yield from self._only(jobs.native_job("runtimes"))
 
     def test_matrix(self) -> Iterator[jobs.Job]:

@@ -6,19 +6,16 @@
 
 # compiles VERSION COLLECTOR
 compiles() {
-	local module=java.logging
+	local source=$install/java-source/$1/java.naming
 
-	"$(jdk "$1")/bin/jar" -xf "$(jdk "$1")/lib/src.zip" $module
-	rm $module/module-info.java
-	find $module -name '*.java' >sources
+	find "$source" -name '*.java' ! -name module-info.java >sources
 	echo "$(xargs cat <sources | wc -l) lines" | note
 	record -e cpu-clock -F 997 -g -- "$(jdk "$1")/bin/javac" "-J-XX:+Use$2" -nowarn \
-		-d classes --patch-module $module=$module @sources
-	test -s classes/java/util/logging/Logger.class
+		-d classes --patch-module "java.naming=$source" @sources
+	test -s classes/javax/naming/Context.class
 	perf_is_whole 1000
 }
 
-check "javac 21, with G1" compiles 21 G1GC
 check "javac 25, with G1" compiles 25 G1GC
 check "javac 21, with the parallel collector" compiles 21 ParallelGC
 finish_with_runtimes

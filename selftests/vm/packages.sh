@@ -40,7 +40,7 @@ wide_packages=(
 
 # Runtimes that generate code.
 runtime_packages=(
-	openjdk-21-jdk-headless openjdk-25-jdk-headless openjdk-21-source openjdk-25-source
+	openjdk-21-jdk-headless openjdk-25-jdk-headless
 	pypy3 luajit erlang-base php-cli nodejs
 )
 

@@ -9,6 +9,7 @@
 #   series             headers of each series of kernels that is backported
 #   binutils           an assembler for each SFrame variant, and ruff
 #   source             checkpatch and kselftest, from Debian's kernel source
+#   java-source        a module of the source of each JDK, for javac to compile
 #   linux              all of that source
 #   debug-ARCH         a small kernel with KASAN and lockdep, built from it
 #   kcsan-x86_64       another, with KCSAN
@@ -263,6 +264,20 @@ make_source() {
 		'*/scripts/'{checkpatch.pl,spelling.txt,const_structs.checkpatch} \
 		'*/tools/testing/selftests/'{'kselftest*',run_kselftest.sh}
 	rm -r "${1:?}/usr"
+}
+
+make_java() {
+	local version
+
+	unpack "$1/packages" "$suite" amd64 openjdk-{21,25}-source
+	for version in 21 25; do
+		"$top/selftests/vm/enter.sh" python3 -c 'import sys, zipfile
+source = zipfile.ZipFile(sys.argv[1])
+source.extractall(sys.argv[2], [n for n in source.namelist() if n.startswith("java.naming/")])' \
+			"$(find "$1/packages" -type f -path "*-$version/*src.zip" -printf '/cache/java-source/packages/%P')" \
+			"/cache/java-source/$version"
+	done
+	rm -r "$1/packages"
 }
 
 make_linux() {

@@ -6,8 +6,8 @@ for_runtimes := $(programs)/runtimes
 runtime_fixtures := $(addprefix $(for_runtimes)/,Work.class java_host embedded raw_stacks.py) \
 	$(patsubst $(from)/%,$(programs)/%,$(wildcard $(from)/runtimes/loop.*))
 
-$(for_runtimes)/%.class: $(from)/runtimes/%.java
-	$(jdk)/bin/javac -J-XX:TieredStopAtLevel=1 -d $(@D) $<
+$(for_runtimes)/Work.class: $(wildcard $(from)/runtimes/*.java)
+	$(jdk)/bin/javac -J-XX:TieredStopAtLevel=1 -d $(@D) $^
 
 $(for_runtimes)/%: $(from)/runtimes/%
 	install -D -m 644 $< $@
