@@ -118,6 +118,54 @@ def scene(arch):
     return struct.pack("<BB101H", options, 20, *words) + code
 
 
+def runtime_code(arch):
+    """Functions that make a frame, call, and return, as both compilers write them."""
+    if arch == "x86_64":
+        return bytes.fromhex(
+            "554889e54883ec10 7405 e800010000 0f1f840000000000 4883c410 5d c3"
+            "58 4c89ec 50 6a00 48c745f000000000 c9 5f 4889dc ffe7 498ba720000000"
+        )
+    words = "d10083ff a9017bfd 910043fd b4000040 94000040 d503201f f280001f a9417bfd"
+    words += " 910083ff d65f03c0 927ced1f f81f03bf d61f0100 f9401388 9100011f"
+    return b"".join(struct.pack("<I", int(word, 16)) for word in words.split())
+
+
+def runtime_scene(arch, kind):
+    """Memory that is laid out as HotSpot's, with four blobs. See fuzz/runtime.c."""
+    base, heap, stack = 0x10000, 0x400, 0x800
+    memory = bytearray(0xC00)
+
+    def put(at, *words):
+        struct.pack_into(f"<{len(words)}Q", memory, at, *words)
+
+    def code():
+        return heap + 0x100 * random.randrange(4) + 64 + 4 * random.randrange(15)
+
+    put(0x100, 0, 8, 0, 16, 32, 0, 8, 0, 8, 0, 8, 16, 24, 32)  # the fields' offsets
+    put(0x180, base + 0x1A0, base + 0x200, base + code())  # the variables
+    put(0x1A0, 1, base + 0x1B0, base + 0x1C0)  # the array of heaps
+    put(0x1C0, base + heap, base + stack, base + 0x220, 0, 7)
+    put(0x200, base + heap, 0x100)  # the interpreter
+    memory[0x220:0x228] = bytes([0, 1] * 4)
+    for blob in range(heap, stack, 0x100):
+        put(blob + 8, random.choice((0, 4, 4)), base + blob // 0x200, 0xF8, 56, 8)
+        memory[blob + 64 : blob + 0x100] = (runtime_code(arch) * 4)[:0xC0]
+    for at in range(stack, len(memory), 8):
+        choices = (0, base + code(), base + code(), base + at + 32, base + 16)
+        put(at, random.choice(choices))
+    layout = {
+        2: (32, -8, -16),
+        4: (0, 16, 8),
+        5: (16, 0x180, 3, 64),
+        6: (*range(0x100, 0x170, 8), 0x180, 0x188, 0x190, 2, 8, 64, 0),
+    }.get(kind, ())
+    registers = [stack + 16 * random.randrange(1, 16) for _ in range(32)]
+    registers[7] = registers[31] = stack
+    header = struct.pack("<BBH32H", arch == "arm64", 20, code(), *registers)
+    descriptor = struct.pack(f"<I{len(layout)}i", kind, *layout).ljust(88, b"\0")
+    return header + descriptor + memory
+
+
 def archive(kind, prefix):
     library = BUILD / "x86_64/install/programs/libplain.so"
     with tempfile.NamedTemporaryFile() as file:
@@ -133,6 +181,9 @@ def seeds(target):
     if target in ("elf", "convert"):
         limit = 1024 if target == "elf" else None
         return [path.read_bytes()[:limit] for _, path in programs()]
+    if target == "runtime":
+        kinds = [*range(1, 8), *[6] * 30]
+        return [runtime_scene(a, kind) for a in ("x86_64", "arm64") for kind in kinds]
     if target == "go":
         return list(go_functions())
     if target == "cfi":

@@ -30,13 +30,13 @@ only_these_are_patched() {
 	expect "$(patched)" = "$1"
 }
 
-# Profiles once, and waits until the module is as it was.
+# one_round OPTION...: profiles once, and waits until the module is as it was.
 one_round() {
 	local idle pages=unmap
 
 	idle=$(patched)
 	can_trace_perf || pages=warm
-	record -g -e "$traced" -- "$programs/cold" "$pages" 20
+	record "$@" -g -e "$traced" -- "$programs/cold" "$pages" 20
 	expect "$(count_whole)" = "20 20"
 	eventually is_idle
 	eventually only_these_are_patched "$idle"
@@ -106,7 +106,8 @@ with_a_cpu_taken() {
 	sleep 1
 	taskset 2 touch ran &
 	for round in 1 2; do
-		one_round
+		# Otherwise perf itself would move to CPU 1, to open an event there.
+		one_round --per-thread
 	done
 	test ! -e ran
 }

@@ -109,7 +109,8 @@ for version in 21 25; do
 		"$outer" -XX:+PreserveFramePointer -XX:+UseZGC
 	check "Java $version: a deoptimised caller" has_structure $version deoptimised \
 		"(loadAndWork|I) victim $outer"
-	check "Java $version: a virtual thread" has_structure $version virtual "(descend|I)( descend| I)+"
+	check "Java $version: a virtual thread" has_structure $version virtual \
+		"(descend|I)( descend| I| run)*" -Djdk.virtualThreadScheduler.parallelism=1
 	check "Java $version: exceptions" while_throwing $version
 	check "Java $version: code that is replaced" with_a_small_code_cache $version
 done

@@ -7,7 +7,8 @@
 
 #define MAX_HOPS 128
 #define FREE_SEGMENT 0xff
-#define MAX_STACK_ARGUMENTS 4096 /* bytes */
+#define MAX_THAWED (1 << 19) /* bytes of frames that are being fetched */
+#define THAW_STUB_SIZE 256
 #define COST_FRAME 130
 #define COST_HOP 18
 
@@ -163,17 +164,31 @@ static enum sfu_end leave_record(struct sfu_walker *w, u64 record)
 /*
  * A virtual thread leaves its older frames in the Java heap, and returns to the
  * return barrier to fetch them. That starts by loading sp from the thread. Returns
- * the offset of that field, or 0 if the code at pc is something else.
+ * the offset of that field, or 0 if the code at @pc is something else.
  */
-static u32 return_barrier_field(const struct hotspot *vm)
+static u32 return_barrier_field(const struct hotspot *vm, u64 pc)
 {
-	u64 code = read_or_zero(vm, vm->w->pc);
+	u64 code = read_or_zero(vm, pc);
 
 	if (sfu_is_x86(vm->w))
 		return (code & 0xffffff) == 0xa78b49 ? (u32)(code >> 24) : 0;
 	return (code & ~0x3ffc00ull) == 0x9100011ff9400388ull ?
 		       8 * (code >> 10 & 0xfff) :
 		       0;
+}
+
+/* The stubs that fetch frames lie around the barrier, and keep no return address. */
+static u32 thaw_stub_field(const struct hotspot *vm, u64 blob)
+{
+	u64 at = sfu_max(vm->w->pc - THAW_STUB_SIZE, blob) & ~3ull;
+	u32 field = 0;
+
+	if ((s32)read_or_zero(vm, blob + vm->frame_size_offset) > 0)
+		return 0;
+	for (; !field && at < vm->w->pc + THAW_STUB_SIZE && sfu_env_spend(vm->w->env, COST_HOP);
+	     at += sfu_is_x86(vm->w) ? 1 : 4)
+		field = return_barrier_field(vm, at);
+	return field;
 }
 
 /* The barrier stands for the frame in which the carrier thread has mounted it. */
@@ -187,7 +202,7 @@ static enum sfu_end leave_return_barrier(const struct hotspot *vm, u32 field,
 	if (end != SFU_GO_ON)
 		return end;
 	entry = read_or_zero(vm, thread + field);
-	if (entry - w->sp > MAX_STACK_ARGUMENTS)
+	if (entry - w->sp > MAX_THAWED)
 		return SFU_END_RUNTIME_FRAME;
 	return leave_record(w, entry + vm->layout->continuation_entry_size);
 }
@@ -211,14 +226,19 @@ static noinline enum sfu_end step_slowly(const struct hotspot *vm,
 	if (hotspot_interprets(vm, w->pc))
 		return sfu_hotspot_leave_interpreter(vm) ? SFU_GO_ON :
 							   SFU_END_RUNTIME_FRAME;
-	field = return_barrier_field(vm);
+	field = return_barrier_field(vm, w->pc);
 	if (field)
 		return leave_return_barrier(vm, field, thread);
 	sfu_env_begin_reads(w->env);
 	blob = find_blob(vm, heap, sfu_env_read_limit(w->env));
 	sfu_env_end_reads(w->env);
-	return blob && sfu_hotspot_leave_blob(vm, blob) ? SFU_GO_ON :
-							  SFU_END_RUNTIME_FRAME;
+	if (!blob)
+		return SFU_END_RUNTIME_FRAME;
+	if (sfu_hotspot_leave_blob(vm, blob))
+		return SFU_GO_ON;
+	field = thaw_stub_field(vm, blob);
+	return field ? leave_return_barrier(vm, field, thread) :
+		       SFU_END_RUNTIME_FRAME;
 }
 
 /*
