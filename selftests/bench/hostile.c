@@ -3,6 +3,7 @@
  * hostile STACK: prints how long the test PMU's interrupt takes on a stack that is
  * made to be costly, and how many frames the sample has. See stacks[].
  */
+#include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -28,10 +29,11 @@ typedef void chained_fn(long left, void *next, void *after, long x, void *last);
  * has them too, and finds its frame from a callee-saved register. hop() makes a
  * frame record and jumps to @next, which is a copy of bare: that pushes the @junk
  * and calls back. chained is a function with a frame pointer that calls @next.
+ * maze calls @next too, and then has the instructions that are dearest to emulate.
  */
 step_fn dense, based, hop;
 #pragma GCC visibility push(hidden) /* labels of this file have no GOT entry */
-extern const u8 bare[], chained[], code_end[];
+extern const u8 bare[], chained[], maze[], code_end[];
 #pragma GCC visibility pop
 void bottom(void);
 void again(long left);
@@ -53,6 +55,9 @@ asm(".text; .p2align 8\n"
     "bare: .rept 32; push (%rdx); push 8(%rdx); .endr; call *%rax; leave; ret\n"
     "chained: push %rbp; mov %rsp, %rbp; mov %rsi, %rax; xchg %rsi, %rdx\n"
     "dec %rdi; jns 1f; mov %r8, %rax; 1: call *%rax; pop %rbp; ret\n"
+    "maze: push %rbp; xor %ebp, %ebp; call *%rsi; .rept 12; push (%rsp); .endr\n"
+    ".rept 150; mov $0, %rax; .fill 8, 1, 0x3e; add 96(%rsp), %rcx; .endr\n"
+    "add $96, %rsp; pop %rbp; ret\n"
     "code_end: .text");
 #else
 #define ROWS ".rept 27; sub sp, sp, #16; .cfi_adjust_cfa_offset 16; add sp, sp, #16; .cfi_adjust_cfa_offset -16; .endr\n"
@@ -73,6 +78,8 @@ asm(".text; .p2align 8\n"
     "blr x3; mov sp, x29; ldp x29, x30, [sp], #16; ret\n"
     "chained: stp x29, x30, [sp, #-16]!; mov x29, sp; mov x3, x1; mov x1, x2; mov x2, x3\n"
     "subs x0, x0, #1; csel x3, x4, x3, mi; blr x3; ldp x29, x30, [sp], #16; ret\n"
+    "maze: stp x29, x30, [sp, #-16]!; mov x29, #0; blr x1; .rept 6; stp x0, x1, [sp, #-16]!; .endr\n"
+    ".rept 300; ldp x2, x3, [sp, #96]; .endr; add sp, sp, #96; ldp x29, x30, [sp], #16; ret\n"
     "code_end: .text");
 #endif
 /* clang-format on */
@@ -158,6 +165,25 @@ static void with_two_jits(void)
 	through(code[0], code[1]);
 }
 
+/* The library makes the module emulate generated code. */
+static void load_pcre2(void)
+{
+	if (!dlopen("libpcre2-8.so.0", RTLD_NOW))
+		errx(1, "%s", dlerror());
+}
+
+static void with_emulation(void)
+{
+	load_pcre2();
+	((step_fn *)(code[0] + (maze - bare)))(0, bottom, NULL);
+}
+
+static void with_jit_beside_pcre2(void)
+{
+	load_pcre2();
+	with_two_jits();
+}
+
 static void with_long_stack(void)
 {
 	char buffer[64 << 10];
@@ -171,9 +197,10 @@ static const struct {
 	const char *name;
 	void (*make)(void);
 } stacks[] = {
-	{ "rows", with_rows },	       { "registers", with_registers },
-	{ "searches", with_searches }, { "jit", with_jit },
-	{ "jits", with_two_jits },     { "long", with_long_stack },
+	{ "rows", with_rows },		{ "registers", with_registers },
+	{ "searches", with_searches },	{ "jit", with_jit },
+	{ "jits", with_two_jits },	{ "long", with_long_stack },
+	{ "emulated", with_emulation }, { "beside", with_jit_beside_pcre2 },
 };
 
 int main(int argc, char **argv)

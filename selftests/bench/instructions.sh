@@ -122,7 +122,7 @@ interrupts() {
 	load always_on=1 map_wait_ms=600000
 	start_daemon
 	load_pmu
-	for stack in rows registers searches jit jits; do
+	for stack in rows registers searches jit jits emulated beside; do
 		figure "interrupt.$stack" "$(hostile $stack)"
 	done
 	cat "$install/bin/hostile-stripped" - <<<changed >new

@@ -7,7 +7,8 @@
 #include "fuzz.h"
 #include "sframe/encoder.h"
 
-#define MEMORY 0x10000 /* where it begins; the runtime's file is its first part */
+#define MEMORY \
+	0x10000 /* where it begins; the runtime's file is its first part */
 #define FILE_SIZE 256
 #define BUDGET 200000
 #define READS_PER_COST 5 /* no more than one read for this much of the budget */
@@ -74,7 +75,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	if (size < sizeof(fixture))
 		return 0;
 	memcpy(&fixture, data, sizeof(fixture));
-	memory = (struct blob){ (u8 *)data + sizeof(fixture), size - sizeof(fixture) };
+	memory = (struct blob){ (u8 *)data + sizeof(fixture),
+				size - sizeof(fixture) };
 	env.arch = fixture.is_arm64 & 1 ? SFU_ARM64 : SFU_X86_64;
 	env.rule_cache = (struct sfu_rule_cache){ entries, ++key };
 	for (i = 0; i < SFU_MAX_REGISTERS; i++)

@@ -35,7 +35,9 @@ def build_step(title: str, commands: list[list[str]]) -> None:
             sys.exit(f"could not build {title}\n0 passed, 1 failed")
 
 
-def build(kernels: list[Kernel], arches: set[str], goals: list[str], groups: set[str]) -> None:
+def build(
+    kernels: list[Kernel], arches: set[str], goals: list[str], groups: set[str]
+) -> None:
     steps = {f"tests for {a}": [[*MAKE, f"ARCH={a}", *goals]] for a in arches}
     steps |= {
         f"the {variant} variant": [[*MAKE, f"VARIANT={variant}", what]]
@@ -102,7 +104,9 @@ def main(arguments: list[str]) -> bool:
         return lint.reformat()
     if target != "lint":
         goal = {"bench": "benchmarks", "test-wide": "wide"}.get(target, "install")
-        build(kernels, arches, [goal, *["runtimes"] * (vm.RUNTIMES in own_parts)], groups)
+        build(
+            kernels, arches, [goal, *["runtimes"] * (vm.RUNTIMES in own_parts)], groups
+        )
     if target == "demo":
         return demo(kernels[0])
     if target == "survey":

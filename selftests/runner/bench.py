@@ -138,9 +138,12 @@ def interrupts(kernel: vm.Kernel) -> Iterator[Row]:
         ("searches", "guesses that search the stack"),
         ("jit", "JIT code with frame pointers"),
         ("jits", "the same, in two mappings"),
+        ("beside", "the same, beside PCRE2"),
+        ("emulated", "code that is emulated"),
         ("copy", "a copy of 32 KiB of stack"),
     ):
-        cost = figures[f"interrupt.{name}"][0]
+        cost, frames = figures[f"interrupt.{name}"]
+        what += f" ({frames:.0f} frames)"
         yield Row(f"instructions per PMU interrupt, {what}", cost, at_most=100_000)
 
 

@@ -54,7 +54,8 @@ void java_stack(const struct shadow *shadow, u64 pc, struct stack *stack)
 	for (stack->count = 1; left-- && stack->count < MAX_FRAMES;) {
 		const struct call *call = &shadow->now.list.items[left];
 
-		if (!call->sp || !interprets(call->return_address) || !interprets(pc))
+		if (!call->sp || !interprets(call->return_address) ||
+		    !interprets(pc))
 			stack->frames[stack->count++] = call->return_address;
 		pc = call->return_address;
 	}

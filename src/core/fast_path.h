@@ -36,18 +36,21 @@ find_compact_rule(struct sfu_walker *w, u64 pc)
 	const struct sfu_table *table;
 	u64 offset;
 
-	if (!sfu_walker_find_code(w, pc - 1) ||
-	    !sfu_env_spend(w->env, SFU_COST_LOOKUP))
+	if (!sfu_walker_find_code(w, pc - 1))
 		return NULL;
 	table = w->code.table;
 	if (likely(table)) {
 		offset = pc - 1 - w->code.bias - table->base;
-		if (offset < table->span)
+		if (offset < table->span &&
+		    sfu_env_spend(w->env, SFU_COST_LOOKUP))
 			rule = sfu_table_lookup(table, offset);
 	}
 	if (likely(rule && rule->kind != SFU_COMPACT_NONE) || pc - 1 == w->pc)
 		return rule;
-	return sfu_runtime_keeps_fp(w) ? &by_record : rule;
+	return sfu_runtime_keeps_fp(w, pc) &&
+			       sfu_env_spend(w->env, SFU_COST_LOOKUP) ?
+		       &by_record :
+		       rule;
 }
 
 /* Returns the new entry for @pc, or NULL if there is none. */

@@ -114,7 +114,8 @@ void sfu_sframe_runtime(const struct sfu_sframe *sframe,
 	if (sframe->extension > 1 &&
 	    sframe->aux_size >= SFU_EXT_HEADER_SIZE + sizeof(buffer))
 		bytes = sfu_source_fetch(&sframe->source,
-					 SFRAME_HEADER_SIZE + SFU_EXT_HEADER_SIZE,
+					 SFRAME_HEADER_SIZE +
+						 SFU_EXT_HEADER_SIZE,
 					 sizeof(buffer), buffer, &error);
 	if (bytes)
 		__builtin_memcpy(runtime, bytes, sizeof(buffer));

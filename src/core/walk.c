@@ -166,6 +166,7 @@ static __always_inline void start(struct sfu_walker *w, u64 pc)
 	w->last_unusual = 0;
 	w->nr_switches = 0;
 	w->nr_emulated = 0;
+	w->knows_runtime = false;
 	w->saved_live = U16_MAX;
 	w->saved_in_slot = 0;
 	w->pc_exact = true;
@@ -256,7 +257,7 @@ static __always_inline void finish_walk(struct sfu_walker *w, enum sfu_end end)
 static bool is_without_table(struct sfu_walker *w)
 {
 	return w->pc - 1 - w->code.start < w->code.size && !w->code.table &&
-	       !sfu_runtime_keeps_fp(w);
+	       !sfu_runtime_keeps_fp(w, w->pc);
 }
 
 void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)

@@ -21,6 +21,7 @@ struct sfu_walker {
 	/* Holds the live registers; if 0, they come from the environment. */
 	u64 signal_frame;
 	struct sfu_code code; /* the range seen last */
+	struct sfu_code runtime; /* its file; without a table if there is none */
 	/* The next four are indexes of frames, or 0 if there is no such frame. */
 	u32 first_switch; /* the first that did not lie above its callee */
 	u32 assumed_sp_from; /* the first that was found from an assumed sp */
@@ -36,6 +37,7 @@ struct sfu_walker {
 	bool sp_inexact; /* sp is only a lower bound */
 	bool needs_saved; /* a rule has asked for a lost callee-saved register */
 	bool repeated; /* the walk has started again, to recover one */
+	bool knows_runtime; /* it has been looked for */
 	bool keeps_fp; /* this frame's SFrame promises frame pointers */
 };
 
@@ -113,15 +115,15 @@ enum sfu_end sfu_step_by_guess(struct sfu_walker *w, enum sfu_end end);
  * with nothing changed, if no runtime accounts for the code.
  */
 bool sfu_step_in_runtime(struct sfu_walker *w, enum sfu_end *end);
-/* Does the code in w->code keep a frame pointer wherever it makes a call? */
-bool sfu_runtime_keeps_fp(struct sfu_walker *w);
+/* Does the code that made a call from before @ra keep a frame pointer there? */
+bool sfu_runtime_keeps_fp(struct sfu_walker *w, u64 ra);
 #else
 static inline bool sfu_step_in_runtime(struct sfu_walker *w, enum sfu_end *end)
 {
 	return false;
 }
 
-static inline bool sfu_runtime_keeps_fp(struct sfu_walker *w)
+static inline bool sfu_runtime_keeps_fp(struct sfu_walker *w, u64 ra)
 {
 	return false;
 }

@@ -34,20 +34,25 @@ static u64 address_if_named(struct image *image, u64 index, const char *name)
 		return 0;
 	memcpy(&symbol, bytes, sizeof(symbol));
 	return symbol.st_shndx != SHN_UNDEF &&
-			       image_has_text(image, names + symbol.st_name, name) ?
+			       image_has_text(image, names + symbol.st_name,
+					      name) ?
 		       symbol.st_value :
 		       0;
 }
 
 static u64 search_gnu_hash(struct image *image, u64 table, const char *name)
 {
-	u32 nr_buckets = word_at(image, table), first = word_at(image, table + 4);
+	u32 nr_buckets = word_at(image, table),
+	    first = word_at(image, table + 4);
 	u64 buckets = table + 16 + 8ull * word_at(image, table + 8), found = 0;
 	u32 hash = elf_gnu_hash(name), index, entry = 0, left = MAX_CHAIN;
 
-	index = nr_buckets ? word_at(image, buckets + 4ull * (hash % nr_buckets)) : 0;
+	index = nr_buckets ?
+			word_at(image, buckets + 4ull * (hash % nr_buckets)) :
+			0;
 	for (; index && !found && !(entry & 1) && left--; index++) {
-		entry = word_at(image, buckets + 4ull * nr_buckets + 4ull * (index - first));
+		entry = word_at(image, buckets + 4ull * nr_buckets +
+					       4ull * (index - first));
 		if ((entry | 1) == (hash | 1))
 			found = address_if_named(image, index, name);
 	}
@@ -85,8 +90,9 @@ static bool read_loaded(struct image *image, u64 address, u64 size,
 	const struct sfu_segment *segment = image_segment(image, address);
 	u64 done = segment ? address - segment->address : 0;
 
-	return segment && image_read_blob(image, segment->offset + done,
-					  sfu_min(size, segment->size - done), blob);
+	return segment &&
+	       image_read_blob(image, segment->offset + done,
+			       sfu_min(size, segment->size - done), blob);
 }
 
 bool image_read_relocated(struct image *image, u64 address, u64 *words,

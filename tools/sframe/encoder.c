@@ -471,7 +471,8 @@ static void put_header(const struct encoder *encoder, u8 *header)
 	if (encoder->strict)
 		return;
 	header = put(header + SFRAME_HEADER_SIZE,
-		     SFU_EXT_MAGIC | SFU_EXT_VERSION << 24, SFU_EXT_HEADER_SIZE);
+		     SFU_EXT_MAGIC | SFU_EXT_VERSION << 24,
+		     SFU_EXT_HEADER_SIZE);
 	if (encoder->runtime.kind)
 		memcpy(header, &encoder->runtime, sizeof(encoder->runtime));
 }

@@ -18,12 +18,13 @@ static void *(*run)();
 
 static void prepare_pcre2(void)
 {
-	static const char pattern[] = "(?i)(\\w+)\\b\\s+((a|b+|\\p{Greek})+?c)*\\1(?R)?\\d";
+	static const char pattern[] =
+		"(?i)(\\w+)\\b\\s+((a|b+|\\p{Greek})+?c)*\\1(?R)?\\d";
 	size_t offset;
 	int error;
 
-	subject = CALL("pcre2_compile_8", pattern, strlen(pattern), PCRE2_UTF, &error,
-		       &offset, NULL);
+	subject = CALL("pcre2_compile_8", pattern, strlen(pattern), PCRE2_UTF,
+		       &error, &offset, NULL);
 	if (!subject || (int)(long)CALL("pcre2_jit_compile_8", subject, 1))
 		errx(1, "the pattern does not compile");
 	match_data = CALL("pcre2_match_data_create_8", 8, NULL);
@@ -32,9 +33,11 @@ static void prepare_pcre2(void)
 
 static KEEP int run_pcre2(void)
 {
-	static const char text[] = "one abbc two \xce\xb1" "bcabcTWO7 three";
+	static const char text[] = "one abbc two \xce\xb1"
+				   "bcabcTWO7 three";
 
-	return (int)(long)run(subject, text, strlen(text), 0l, 0, match_data, NULL) < 1;
+	return (int)(long)run(subject, text, strlen(text), 0l, 0, match_data,
+			      NULL) < 1;
 }
 
 static void prepare_luajit(void)

@@ -36,8 +36,10 @@ static void tell_interpreter(void *jvm)
 	FILE *file = fopen("interpreter", "w");
 
 	fprintf(file, "%p %x\n",
-		*(void **)(queue + find(jvm, "StubQueue", "_stub_buffer")->offset),
-		*(int *)(queue + find(jvm, "StubQueue", "_buffer_limit")->offset));
+		*(void **)(queue +
+			   find(jvm, "StubQueue", "_stub_buffer")->offset),
+		*(int *)(queue +
+			 find(jvm, "StubQueue", "_buffer_limit")->offset));
 	fclose(file);
 }
 
@@ -73,11 +75,13 @@ int main(int argc, char **argv)
 	back = (*env)->GetStaticMethodID(env, work, "back", "(I)I");
 	rounds = (*env)->GetStaticMethodID(env, work, "rounds", "(I)V");
 	(*env)->CallStaticVoidMethod(
-		env, work, (*env)->GetStaticMethodID(env, work, "prepare", "(Z)V"), 1);
+		env, work,
+		(*env)->GetStaticMethodID(env, work, "prepare", "(Z)V"), 1);
 	for (i = atoi(argv[2]); i; i--)
 		(*env)->CallStaticVoidMethod(env, work, rounds, 20);
 	(*env)->CallStaticVoidMethod(
-		env, work, (*env)->GetStaticMethodID(env, work, "collect", "()V"));
+		env, work,
+		(*env)->GetStaticMethodID(env, work, "collect", "()V"));
 	STEPPED((*env)->CallStaticVoidMethod(env, work, rounds, atoi(argv[3])));
 	return (*env)->ExceptionCheck(env);
 }

@@ -4,7 +4,8 @@
 
 #include "emulate.h"
 
-#define COST_INSTRUCTION 190
+#define COST_INSTRUCTION 130
+#define COST_FETCH 80
 #define COST_STORE 8 /* of looking at one, for a load */
 #define CODE_PAGE 4096
 /* The memory that counts as stack, around the frame's sp. */
@@ -55,8 +56,8 @@ u64 sfu_emulator_get(struct sfu_emulator *e, u8 reg)
 		return w->sp;
 	if (number == sfu_fp_register(arch))
 		return sfu_walker_read_fp(w) ? w->fp : SFU_UNKNOWN;
-	return w->interrupted &&
-			       sfu_live_register(w, number, &value) == SFU_GO_ON ?
+	return w->interrupted && sfu_live_register(w, number, &value) ==
+					 SFU_GO_ON ?
 		       value :
 		       SFU_UNKNOWN;
 }
@@ -108,7 +109,11 @@ u64 sfu_emulator_load(struct sfu_emulator *e, u64 address)
 	while (i--)
 		if (e->stores[i].address == address)
 			return e->stores[i].value;
-	return sfu_walker_read(e->w, address, &value) ? value : SFU_UNKNOWN;
+	/* A missing page below sp is not worth a wait. */
+	if (address < e->w->sp ? sfu_env_read(e->w->env, address, &value) :
+				 sfu_walker_read(e->w, address, &value))
+		return value;
+	return SFU_UNKNOWN;
 }
 
 enum sfu_event sfu_emulator_jump(struct sfu_emulator *e, u64 target)
@@ -139,6 +144,7 @@ static u32 fetch(struct sfu_emulator *e)
 
 	if (done < e->code_size && e->code_size - done >= X86_MAX_INSN_SIZE)
 		return e->code_size - done;
+	sfu_env_spend(w->env, COST_FETCH);
 	if (!sfu_env_copy(w->env, e->pc, e->code, size)) {
 		size = sfu_min(size, CODE_PAGE - e->pc % CODE_PAGE);
 		if (!sfu_env_copy(w->env, e->pc, e->code, size))
@@ -160,10 +166,12 @@ enum sfu_event sfu_emulate(struct sfu_emulator *e)
 	}
 	e->left--;
 	size = fetch(e);
-	code = e->code + (e->pc - e->code_at);
+	/* The remainder is for a processor that has mispredicted fetch(). */
+	code = e->code + (e->pc - e->code_at) % sizeof(e->code);
 	if (sfu_is_x86(e->w))
 		return sfu_emulate_x86(e, code, size);
-	return size < 4 ? SFU_EVENT_STUCK : sfu_emulate_arm64(e, sfu_le32(code));
+	return size < 4 ? SFU_EVENT_STUCK :
+			  sfu_emulate_arm64(e, sfu_le32(code));
 }
 
 enum sfu_event sfu_emulate_to_exit(struct sfu_emulator *e)

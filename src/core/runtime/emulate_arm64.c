@@ -26,21 +26,27 @@ static enum sfu_event control(struct sfu_emulator *e, u32 word)
 	u8 reg = FIELD(word, 5, 5);
 
 	if ((word & 0xfc000000) == 0x14000000) /* b */
-		return sfu_emulator_jump(e, here + 4ll * SIGNED_FIELD(word, 0, 26));
+		return sfu_emulator_jump(e, here + 4ll * SIGNED_FIELD(word, 0,
+								      26));
 	if ((word & 0xff00001e) == 0x5400000e) /* b.al */
-		return sfu_emulator_jump(e, here + 4ll * SIGNED_FIELD(word, 5, 19));
+		return sfu_emulator_jump(e, here + 4ll * SIGNED_FIELD(word, 5,
+								      19));
 	if (word >> 24 == 0x54 || (word & 0x7e000000) == 0x34000000) /* cbz */
-		return sfu_emulator_branch(e, here + 4ll * SIGNED_FIELD(word, 5, 19));
+		return sfu_emulator_branch(e, here + 4ll * SIGNED_FIELD(word, 5,
+									19));
 	if ((word & 0x7e000000) == 0x36000000) /* tbz */
-		return sfu_emulator_branch(e, here + 4ll * SIGNED_FIELD(word, 5, 14));
-	if (word >> 26 == 0x25 || (word & 0xfffffc1f) == 0xd63f0000) { /* bl, blr */
+		return sfu_emulator_branch(e, here + 4ll * SIGNED_FIELD(word, 5,
+									14));
+	if (word >> 26 == 0x25 ||
+	    (word & 0xfffffc1f) == 0xd63f0000) { /* bl, blr */
 		sfu_emulator_forget(e, CALLER_SAVED);
 		return SFU_EVENT_CALL;
 	}
 	if ((word & 0xffbffc1f) == 0xd61f0000) { /* br, ret */
 		e->pc = get_or_zero(e, reg);
-		return word & 1 << 22 || reg == SFU_ARM64_LR ? SFU_EVENT_RETURN :
-							       SFU_EVENT_JUMP;
+		return word & 1 << 22 || reg == SFU_ARM64_LR ?
+			       SFU_EVENT_RETURN :
+			       SFU_EVENT_JUMP;
 	}
 	if (word >> 24 != 0xd5)
 		return SFU_EVENT_STUCK;
@@ -57,7 +63,8 @@ static void transfer(struct sfu_emulator *e, u32 word, u8 reg, u64 address,
 		return;
 	if (loads)
 		set_unless_zr(e, reg,
-			      whole ? sfu_emulator_load(e, address) : SFU_UNKNOWN);
+			      whole ? sfu_emulator_load(e, address) :
+				      SFU_UNKNOWN);
 	else if (whole)
 		sfu_emulator_store(e, address, get_or_zero(e, reg));
 }
@@ -106,7 +113,8 @@ static void transfer_vectors(struct sfu_emulator *e, u32 word)
 
 	if (FIELD(word, 16, 5) == ZR && !(word & 1 << 24))
 		address_of(e, word, 1,
-			   counts[FIELD(word, 12, 4)] * (word & 1 << 30 ? 16 : 8));
+			   counts[FIELD(word, 12, 4)] *
+				   (word & 1 << 30 ? 16 : 8));
 	else
 		sfu_emulator_set(e, FIELD(word, 5, 5), SFU_UNKNOWN);
 }
@@ -119,7 +127,8 @@ static void access_memory(struct sfu_emulator *e, u32 word)
 		transfer_one(e, word);
 	else if ((word & 0xbe800000) == 0x0c800000)
 		transfer_vectors(e, word);
-	else if (word & (1 << 22 | 1 << 28)) /* an acquiring load, or a literal */
+	else if (word &
+		 (1 << 22 | 1 << 28)) /* an acquiring load, or a literal */
 		transfer(e, word, FIELD(word, 0, 5), SFU_UNKNOWN, true, false);
 }
 
@@ -136,7 +145,8 @@ static void compute(struct sfu_emulator *e, u32 word)
 								  immediate));
 	} else if ((word & 0xfffffc00) == 0x927cec00) { /* and with -16 */
 		value = get_or_zero(e, from);
-		sfu_emulator_set(e, to, value == SFU_UNKNOWN ? value : value & -16ull);
+		sfu_emulator_set(e, to,
+				 value == SFU_UNKNOWN ? value : value & -16ull);
 	} else if ((word & 0xffe0ffe0) == 0xaa0003e0) { /* mov */
 		set_unless_zr(e, to, get_or_zero(e, FIELD(word, 16, 5)));
 	} else if ((word & 0xbfe00000) == 0x8b200000 ||

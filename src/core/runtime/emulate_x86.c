@@ -6,6 +6,8 @@
 
 #define CALLER_SAVED 0x0fc7
 #define RET_AND_POP 0xc2
+#define COST_PARSE 90
+#define COST_BYTE 12
 
 static u64 sum(u64 a, u64 b, u8 shift)
 {
@@ -171,6 +173,8 @@ enum sfu_event sfu_emulate_x86(struct sfu_emulator *e, const u8 *code, u32 size)
 		return SFU_EVENT_RETURN;
 	}
 	size = sfu_x86_parse(code, size, &insn);
+	sfu_env_spend(e->w->env,
+		      COST_PARSE + COST_BYTE * (size ?: X86_MAX_INSN_SIZE));
 	if (!size)
 		return SFU_EVENT_STUCK;
 	e->pc += size;

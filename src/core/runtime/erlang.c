@@ -33,17 +33,17 @@ bool sfu_step_in_erlang(struct sfu_walker *w, const struct sfu_code *file,
 {
 	const struct sfu_erlang *layout = &file->table->runtime.erlang;
 	u64 ra = file->bias + layout->return_address, base, slot, frame_layout;
+	u8 reg = layout->base_register % sfu_nr_registers(sfu_env_arch(w->env));
 
-	if (layout->base_register >= sfu_nr_registers(sfu_env_arch(w->env)))
-		return false;
-	*end = sfu_register_value(w, layout->base_register, &base);
+	*end = sfu_register_value(w, reg, &base);
 	if (*end != SFU_GO_ON)
 		return true;
 	slot = find_return_slot(w, base + layout->distance, ra);
 	if (!slot)
 		return false;
 	if (layout->frame_layout &&
-	    sfu_walker_read(w, file->bias + layout->frame_layout, &frame_layout) &&
+	    sfu_walker_read(w, file->bias + layout->frame_layout,
+			    &frame_layout) &&
 	    (u32)frame_layout)
 		add_erlang_frames(w);
 	sfu_walker_return(w, ra, slot + 8);

@@ -119,7 +119,8 @@ static __always_inline bool step_compiled(const struct hotspot *vm,
 		return false;
 	blob = find_blob(vm, heap, limit);
 	if (!blob ||
-	    !sfu_env_read_below(w->env, limit, blob + vm->frame_size_offset, &word) ||
+	    !sfu_env_read_below(w->env, limit, blob + vm->frame_size_offset,
+				&word) ||
 	    (s32)word < 2)
 		return false;
 	cfa = w->sp + 8ull * (u32)word;
@@ -136,7 +137,8 @@ static __always_inline bool step_interpreted(struct sfu_walker *w, u64 limit)
 {
 	u64 fp = w->fp, sp, ra;
 
-	if ((w->fp_slot && !sfu_env_read_below(w->env, limit, w->fp_slot, &fp)) ||
+	if ((w->fp_slot &&
+	     !sfu_env_read_below(w->env, limit, w->fp_slot, &fp)) ||
 	    fp < w->sp ||
 	    !sfu_env_read_below(w->env, limit, fp + HOTSPOT_SENDER_SP, &sp) ||
 	    sp <= fp || !sfu_env_read_below(w->env, limit, fp + 8, &ra))
@@ -185,7 +187,8 @@ static u32 thaw_stub_field(const struct hotspot *vm, u64 blob)
 
 	if ((s32)read_or_zero(vm, blob + vm->frame_size_offset) > 0)
 		return 0;
-	for (; !field && at < vm->w->pc + THAW_STUB_SIZE && sfu_env_spend(vm->w->env, COST_HOP);
+	for (; !field && at < vm->w->pc + THAW_STUB_SIZE &&
+	       sfu_env_spend(vm->w->env, COST_HOP);
 	     at += sfu_is_x86(vm->w) ? 1 : 4)
 		field = return_barrier_field(vm, at);
 	return field;
@@ -224,8 +227,9 @@ static noinline enum sfu_end step_slowly(const struct hotspot *vm,
 					       SFU_END_UNREADABLE;
 	}
 	if (hotspot_interprets(vm, w->pc))
-		return sfu_hotspot_leave_interpreter(vm) ? SFU_GO_ON :
-							   SFU_END_RUNTIME_FRAME;
+		return sfu_hotspot_leave_interpreter(vm) ?
+			       SFU_GO_ON :
+			       SFU_END_RUNTIME_FRAME;
 	field = return_barrier_field(vm, w->pc);
 	if (field)
 		return leave_return_barrier(vm, field, thread);

@@ -22,7 +22,8 @@ static bool is_return_address(const struct hotspot *vm, u64 ra)
 {
 	u64 target;
 
-	return hotspot_interprets(vm, ra) || sfu_follows_call(vm->w, ra, &target);
+	return hotspot_interprets(vm, ra) ||
+	       sfu_follows_call(vm->w, ra, &target);
 }
 
 /* These callers find their frames by fp, so their sp does not matter. */
@@ -80,7 +81,8 @@ static bool is_running(struct sfu_emulator *e, u64 fp)
 {
 	return fp - e->w->sp + MAX_FRAME < 2 * MAX_FRAME &&
 	       !sfu_emulator_load(e, fp + HOTSPOT_LAST_SP) &&
-	       sfu_emulator_load(e, fp + HOTSPOT_SENDER_SP) - fp - 1 < MAX_FRAME;
+	       sfu_emulator_load(e, fp + HOTSPOT_SENDER_SP) - fp - 1 <
+		       MAX_FRAME;
 }
 
 static bool leave_interpreted(const struct hotspot *vm, struct sfu_emulator *e,
@@ -123,7 +125,8 @@ bool sfu_hotspot_leave_interpreter(const struct hotspot *vm)
 		return leave_interpreted(vm, &e, fp);
 	if (event != SFU_EVENT_RETURN && event != SFU_EVENT_JUMP)
 		return false;
-	if (e.pc != SFU_UNKNOWN && (event == SFU_EVENT_RETURN || sfu_is_x86(vm->w)))
+	if (e.pc != SFU_UNKNOWN &&
+	    (event == SFU_EVENT_RETURN || sfu_is_x86(vm->w)))
 		return leave_by_return(vm, &e);
 	return leave_by_tail_call(vm, &e, false);
 }
@@ -144,7 +147,8 @@ static bool leave_stub(const struct hotspot *vm, struct sfu_emulator *e,
 		if (event != SFU_EVENT_STUCK && sp == sfu_emulator_fp(e))
 			return leave_by_record(vm, e, sp, sfu_plus(sp, 16));
 		if (event == SFU_EVENT_JUMP &&
-		    (!is_adapter || e->pc == SFU_UNKNOWN || vm->w->interrupted) &&
+		    (!is_adapter || e->pc == SFU_UNKNOWN ||
+		     vm->w->interrupted) &&
 		    leave_by_tail_call(vm, e, is_adapter))
 			return true;
 	} while (sfu_emulator_restart(e));
@@ -156,7 +160,8 @@ static bool is_in_own_stub(const struct hotspot *vm, struct sfu_emulator *e)
 {
 	u64 target;
 
-	return sfu_follows_call(vm->w, sfu_emulator_get(e, SFU_ARM64_LR), &target) &&
+	return sfu_follows_call(vm->w, sfu_emulator_get(e, SFU_ARM64_LR),
+				&target) &&
 	       vm->w->pc - target < MAX_CALL_STUB;
 }
 
@@ -197,11 +202,13 @@ static bool leave_fixed_frame(const struct hotspot *vm, struct sfu_emulator *e,
 			return true;
 		/* Below the highest sp, registers have been pushed. */
 		if (sp == highest &&
-		    (event == SFU_EVENT_SWITCH || steady >= STEADY_INSTRUCTIONS ||
+		    (event == SFU_EVENT_SWITCH ||
+		     steady >= STEADY_INSTRUCTIONS ||
 		     (event == SFU_EVENT_JUMP && sfu_is_x86(w) && !(sp % 16))))
 			break;
 		if (event == SFU_EVENT_CALL && sp != SFU_UNKNOWN &&
-		    sfu_env_read(w->env, e->pc, &code) && hotspot_marks_call(w, code))
+		    sfu_env_read(w->env, e->pc, &code) &&
+		    hotspot_marks_call(w, code))
 			break;
 		if (event <= SFU_EVENT_CALL)
 			continue;
@@ -232,7 +239,8 @@ bool sfu_hotspot_leave_blob(const struct hotspot *vm, u64 blob)
 			   words < 2 ? MAX_STUB_INSTRUCTIONS : MAX_INSTRUCTIONS);
 	if (words < 2)
 		return leave_stub(vm, &e,
-				  sfu_hotspot_field(vm, blob, SFU_HOTSPOT_BLOB_NAME) ==
+				  sfu_hotspot_field(vm, blob,
+						    SFU_HOTSPOT_BLOB_NAME) ==
 					  vm->bias + vm->layout->adapter_name);
 	complete = sfu_hotspot_field(vm, blob, SFU_HOTSPOT_BLOB_COMPLETE);
 	code = sfu_hotspot_field(vm, blob, SFU_HOTSPOT_BLOB_CODE);

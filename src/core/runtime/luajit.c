@@ -14,7 +14,8 @@ static bool is_frame(struct sfu_walker *w, const struct sfu_luajit *layout,
 {
 	u64 ra, state, back;
 
-	return sfu_walker_read(w, at + rule->cfa.offset + rule->ra.offset, &ra) &&
+	return sfu_walker_read(w, at + rule->cfa.offset + rule->ra.offset,
+			       &ra) &&
 	       sfu_walker_find_code(w, sfu_env_strip(w->env, ra)) &&
 	       sfu_walker_read(w, at + layout->frame_state, &state) &&
 	       sfu_env_read(w->env, state + layout->state_frame, &back) &&
@@ -30,7 +31,7 @@ bool sfu_step_in_luajit(struct sfu_walker *w, const struct sfu_code *file,
 	u64 way_out = 0, at;
 
 	/* A trace never returns, unlike its helpers and the code of other JITs. */
-	if (sfu_step_in_function(w, &way_out))
+	if (sfu_step_in_function(w, SFU_MAX_FUNCTION_INSTRUCTIONS, &way_out))
 		return true;
 	if (!in_file && way_out - file->start >= file->size)
 		return false;

@@ -2,9 +2,11 @@
 /* Chooses how to step through generated code, and steps through plain functions. */
 #include "runtime.h"
 
-#define MAX_INSTRUCTIONS 320
 /* Emulating is slow, and few runtimes call far into code without frame pointers. */
 #define MAX_EMULATED_FRAMES 4
+/* Where fp seems to lead to the caller, leave the budget for following it. */
+#define MAX_INSTRUCTIONS_BESIDE_FP(w) (sfu_is_x86(w) ? 48 : 96)
+#define MAX_RECORD_DISTANCE 4096
 
 /* A JIT's code may be in several ranges. */
 static bool goes_on(struct sfu_walker *w, struct sfu_emulator *e)
@@ -20,14 +22,15 @@ static bool goes_on(struct sfu_walker *w, struct sfu_emulator *e)
  * Emulates the function until it returns. If it jumps into a file instead, and
  * @way_out is not NULL, that is set to the target.
  */
-bool sfu_step_in_function(struct sfu_walker *w, u64 *way_out)
+bool sfu_step_in_function(struct sfu_walker *w, u32 max_instructions,
+			  u64 *way_out)
 {
 	const u64 start = w->code.start, size = w->code.size;
 	struct sfu_emulator e SFU_UNINITIALISED;
 	enum sfu_event event;
 	u64 sp, target;
 
-	sfu_emulator_start(&e, w, start, size, MAX_INSTRUCTIONS);
+	sfu_emulator_start(&e, w, start, size, max_instructions);
 	do {
 		e.start = start;
 		e.size = size;
@@ -48,6 +51,32 @@ bool sfu_step_in_function(struct sfu_walker *w, u64 *way_out)
 	return false;
 }
 
+static bool seems_to_have_record(struct sfu_walker *w)
+{
+	const struct sfu_code code = w->code;
+	bool seems;
+	u64 ra;
+
+	seems = sfu_walker_read_fp(w) && w->fp - w->sp < MAX_RECORD_DISTANCE &&
+		sfu_env_read(w->env, w->fp + 8, &ra) &&
+		sfu_walker_find_code(w, sfu_env_strip(w->env, ra));
+	w->code = code;
+	return seems;
+}
+
+/* Many programs have PCRE2 loaded, so the code may well be another JIT's. */
+static bool step_in_any_function(struct sfu_walker *w)
+{
+	if (w->nr_emulated >= MAX_EMULATED_FRAMES)
+		return false;
+	w->nr_emulated++;
+	if (!seems_to_have_record(w))
+		return sfu_step_in_function(w, SFU_MAX_FUNCTION_INSTRUCTIONS,
+					    NULL);
+	return w->interrupted &&
+	       sfu_step_in_function(w, MAX_INSTRUCTIONS_BESIDE_FP(w), NULL);
+}
+
 static bool step_by_fixed_frame(struct sfu_walker *w,
 				const struct sfu_fixed_frames *frame)
 {
@@ -62,27 +91,33 @@ static bool step_by_fixed_frame(struct sfu_walker *w,
 	return true;
 }
 
-/* Of code in files, only some in these two runtimes' own is like what they generate. */
-static bool find_runtime(struct sfu_walker *w, struct sfu_code *file)
+/*
+ * Returns the kind of runtime that w->code may belong to. Of code in files, only some
+ * in two runtimes' own is like what they generate.
+ */
+static enum sfu_runtime_kind find_runtime(struct sfu_walker *w)
 {
 	const struct sfu_table *table = w->code.table;
 
-	if (!w->code.is_file)
-		return !w->code.is_probe && sfu_env_runtime(w->env, file);
-	return table &&
-	       (table->runtime.kind == SFU_RUNTIME_V8 ||
-		table->runtime.kind == SFU_RUNTIME_LUAJIT) &&
-	       sfu_env_runtime(w->env, file) && file->table == table;
+	if (w->code.is_probe ||
+	    (w->code.is_file &&
+	     (!table || (table->runtime.kind != SFU_RUNTIME_V8 &&
+			 table->runtime.kind != SFU_RUNTIME_LUAJIT))))
+		return SFU_RUNTIME_NONE;
+	if (!w->knows_runtime && !sfu_env_runtime(w->env, &w->runtime))
+		w->runtime.table = NULL;
+	w->knows_runtime = true;
+	return w->runtime.table && (!table || table == w->runtime.table) ?
+		       w->runtime.table->runtime.kind :
+		       SFU_RUNTIME_NONE;
 }
 
 /* On AArch64, the builtin through which C++ enters V8 has more above its record. */
-bool sfu_runtime_keeps_fp(struct sfu_walker *w)
+bool sfu_runtime_keeps_fp(struct sfu_walker *w, u64 ra)
 {
-	struct sfu_code file;
-
-	return (sfu_is_x86(w) || !w->code.is_file) && find_runtime(w, &file) &&
-	       file.table->runtime.kind == SFU_RUNTIME_V8 &&
-	       !sfu_env_registration(w->env, w->code.start);
+	return (sfu_is_x86(w) || !w->code.is_file) &&
+	       find_runtime(w) == SFU_RUNTIME_V8 &&
+	       !sfu_env_registration(w->env, ra - 1);
 }
 
 static bool step_in(struct sfu_walker *w, const struct sfu_code *file,
@@ -102,11 +137,12 @@ static bool step_in(struct sfu_walker *w, const struct sfu_code *file,
 		return w->interrupted && sfu_step_in_v8(w);
 	case SFU_RUNTIME_FIXED_FRAMES:
 		/* Its helpers have other frames, but call no more of its code. */
-		return (!w->nr_emulated++ && sfu_step_in_function(w, NULL)) ||
+		return (!w->nr_emulated++ &&
+			sfu_step_in_function(w, SFU_MAX_FUNCTION_INSTRUCTIONS,
+					     NULL)) ||
 		       step_by_fixed_frame(w, &runtime->fixed);
 	case SFU_RUNTIME_FUNCTIONS:
-		return w->nr_emulated++ < MAX_EMULATED_FRAMES &&
-		       sfu_step_in_function(w, NULL);
+		return step_in_any_function(w);
 	default:
 		return false;
 	}
@@ -115,14 +151,13 @@ static bool step_in(struct sfu_walker *w, const struct sfu_code *file,
 bool sfu_step_in_runtime(struct sfu_walker *w, enum sfu_end *end)
 {
 	enum sfu_end result;
-	struct sfu_code file;
 
 	if (w->sp_inexact || !sfu_walker_find_code(w, w->pc - !w->pc_exact) ||
-	    !find_runtime(w, &file) || !step_in(w, &file, &result))
+	    !find_runtime(w) || !step_in(w, &w->runtime, &result))
 		return false;
 	*end = result;
 	w->last_unusual = w->trace->nr_frames - 1;
-	if (file.table->runtime.kind != SFU_RUNTIME_HOTSPOT)
+	if (w->runtime.table->runtime.kind != SFU_RUNTIME_HOTSPOT)
 		sfu_walker_lose_saved(w);
 	w->guessed = true;
 	return true;

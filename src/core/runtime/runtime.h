@@ -9,6 +9,8 @@
 
 #include "emulate.h"
 
+#define SFU_MAX_FUNCTION_INSTRUCTIONS 320
+
 bool sfu_step_in_hotspot(struct sfu_walker *w, const struct sfu_code *file,
 			 enum sfu_end *end);
 bool sfu_step_in_erlang(struct sfu_walker *w, const struct sfu_code *file,
@@ -17,7 +19,8 @@ bool sfu_step_in_luajit(struct sfu_walker *w, const struct sfu_code *file,
 			enum sfu_end *end);
 /* These two have stepped if they return true. */
 bool sfu_step_in_v8(struct sfu_walker *w);
-bool sfu_step_in_function(struct sfu_walker *w, u64 *way_out);
+bool sfu_step_in_function(struct sfu_walker *w, u32 max_instructions,
+			  u64 *way_out);
 
 /* Is @ra in code, after a call? Sets *@target as sfu_call_before() does. */
 static inline bool sfu_follows_call(struct sfu_walker *w, u64 ra, u64 *target)
@@ -42,7 +45,8 @@ static __always_inline bool sfu_add_frame(struct sfu_walker *w, u32 cost)
 {
 	struct sfu_trace *trace = w->trace;
 
-	if (trace->nr_frames == trace->max_frames || !sfu_env_spend(w->env, cost))
+	if (trace->nr_frames == trace->max_frames ||
+	    !sfu_env_spend(w->env, cost))
 		return false;
 	trace->frames[trace->nr_frames++] = w->pc;
 	return true;

@@ -168,8 +168,7 @@ static void decode_modrm(struct cursor *code, struct x86_insn *insn)
 		base = sib & 7;
 	}
 	insn->rm = base | (insn->rex & 1) << 3;
-	insn->base = mod == 3 || (!mod && base == X86_BP) ? -1 :
-								    insn->rm;
+	insn->base = mod == 3 || (!mod && base == X86_BP) ? -1 : insn->rm;
 	if (mod == 1)
 		insn->displacement = (s8)take_byte(code);
 	else if (mod == 2 || (!mod && base == X86_BP))
@@ -224,8 +223,7 @@ u32 sfu_x86_parse(const u8 *bytes, u32 size, struct x86_insn *insn)
 	else if ((insn->opcode | 7) == 0xbf && insn->rex & 8)
 		code->done += 8;
 	else if (has & WORD)
-		insn->immediate =
-			take_long(code, insn->short_operands ? 2 : 4);
+		insn->immediate = take_long(code, insn->short_operands ? 2 : 4);
 	return form != '?' && code->done <= code->size ? code->done : 0;
 }
 

@@ -91,7 +91,8 @@ module_param_named(defer_ms, sfu_params.defer_ms, uint, 0644);
 MODULE_PARM_DESC(defer_ms, "most that a perf sample is held (0: never)");
 #ifndef SFU_NO_RUNTIMES
 module_param_named(runtimes, sfu_params.runtimes, bool, 0644);
-MODULE_PARM_DESC(runtimes, "step through the code that Java and others generate");
+MODULE_PARM_DESC(runtimes,
+		 "step through the code that Java and others generate");
 #endif
 module_param_named(debug_max_mappings, sfu_params.debug_max_mappings, uint,
 		   0644);

@@ -13,6 +13,7 @@
  * enough to follow frame pointers as deep as the administrator allows.
  */
 #define PMU_BUDGET_PER_FRAME 670
+#define PMU_BUDGET_TO_EMULATE 14000 /* for the innermost frame, before that */
 #define BUDGET (1 << 20) /* of any other walk, in one RCU read-side section */
 /*
  * Reads of SFrame in the process's memory; a frame takes some 25. These limits
@@ -130,9 +131,11 @@ static __always_inline void walk_atomic(struct sfu_trace *trace, bool counted)
 			return;
 		}
 		trace->reads_left = PMU_READS;
-		budget = PMU_BUDGET_PER_FRAME *
-			 clamp_t(u32, trace->max_frames, PERF_MAX_STACK_DEPTH,
-				 BUDGET / PMU_BUDGET_PER_FRAME);
+		budget = PMU_BUDGET_TO_EMULATE +
+			 PMU_BUDGET_PER_FRAME *
+				 clamp_t(u32, trace->max_frames,
+					 PERF_MAX_STACK_DEPTH,
+					 BUDGET / PMU_BUDGET_PER_FRAME);
 	}
 	if (unlikely(!sfu_own_memory_is_loaded())) {
 		give_up(trace, SFU_END_SWITCHING, counted);

@@ -8,7 +8,8 @@
 
 static struct value get(const struct frame_state *state, int reg)
 {
-	return reg < 0 ? unknown_value : state->registers[sfu_x86_dwarf_number(reg)];
+	return reg < 0 ? unknown_value :
+			 state->registers[sfu_x86_dwarf_number(reg)];
 }
 
 static void set(struct frame_state *state, u8 reg, struct value value)
@@ -72,8 +73,10 @@ static bool track_pointer(const struct x86_insn *insn, struct frame_state *state
 	case 0x3b:
 		if (insn->rm_is_register &&
 		    (insn->reg == X86_SP) != (insn->rm == X86_SP))
-			state->compared =
-				sfu_x86_dwarf_number(insn->reg ^ insn->rm ^ X86_SP) + 1;
+			state->compared = sfu_x86_dwarf_number(insn->reg ^
+							       insn->rm ^
+							       X86_SP) +
+					  1;
 		return true;
 	case 0x87:
 		value = get_rm(insn, state);
@@ -94,9 +97,9 @@ static bool track_pointer(const struct x86_insn *insn, struct frame_state *state
 		if (operation != 0 && operation != 5)
 			return false;
 		set_rm(insn, state,
-		       value_add(get_rm(insn, state), operation ?
-							      -(s64)insn->immediate :
-							      insn->immediate));
+		       value_add(get_rm(insn, state),
+				 operation ? -(s64)insn->immediate :
+					     insn->immediate));
 		return true;
 	default:
 		return false;
@@ -205,9 +208,8 @@ struct insn_effect decode_insn_x86(const u8 *code, u32 size, u64 address,
 	u32 length = sfu_x86_parse(code, size, &insn);
 
 	/* Give up on a signal trampoline, which is not a function. */
-	if (!length ||
-	    (size >= sizeof(sigreturn) &&
-	     !memcmp(code, sigreturn, sizeof(sigreturn))))
+	if (!length || (size >= sizeof(sigreturn) &&
+			!memcmp(code, sigreturn, sizeof(sigreturn))))
 		return effect;
 	effect.size = length;
 	effect.kind = kind_of(&insn);

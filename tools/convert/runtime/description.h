@@ -16,7 +16,8 @@ struct description {
 /* An address of the file, in the form that a descriptor has. */
 static inline s32 described_address(const struct image *image, u64 address)
 {
-	return address - image->layout.code[0].address + image->layout.code[0].offset;
+	return address - image->layout.code[0].address +
+	       image->layout.code[0].offset;
 }
 
 /* @symbol is the export that has identified the file. False if they refuse it. */

@@ -14,8 +14,10 @@ static bool calls(enum sfu_arch arch, const u8 *code, u64 address, u64 callee)
 	u32 word = sfu_le32(code);
 
 	if (arch == SFU_X86_64)
-		return *code == 0xe8 && address + 5 + (s32)sfu_le32(code + 1) == callee;
-	return word >> 26 == 0x25 && address + ((s32)(word << 6) >> 4) == callee;
+		return *code == 0xe8 &&
+		       address + 5 + (s32)sfu_le32(code + 1) == callee;
+	return word >> 26 == 0x25 &&
+	       address + ((s32)(word << 6) >> 4) == callee;
 }
 
 /* Returns the address after the only call of @callee, or 0. */
@@ -29,7 +31,8 @@ static u64 find_return_address(struct image *image, u64 callee)
 	if (!image_read_blob(image, text->offset, text->size, &code))
 		return 0;
 	for (at = 0; at + 8 <= code.size; at += is_x86 ? 1 : 4) {
-		if (calls(image->arch, code.data + at, text->address + at, callee)) {
+		if (calls(image->arch, code.data + at, text->address + at,
+			  callee)) {
 			found = text->address + at + (is_x86 ? 5 : 4);
 			count++;
 		}
@@ -41,10 +44,12 @@ static u64 find_return_address(struct image *image, u64 callee)
 static int find_release(struct image *image)
 {
 	u32 size = 2;
-	const u8 *digits =
-		image_peek(image, image_export(image, "etp_otp_release"), &size);
+	const u8 *digits = image_peek(image,
+				      image_export(image, "etp_otp_release"),
+				      &size);
 
-	return digits && size == 2 ? atoi((char[]){ digits[0], digits[1], 0 }) : 0;
+	return digits && size == 2 ? atoi((char[]){ digits[0], digits[1], 0 }) :
+				     0;
 }
 
 bool describe_erlang(struct image *image, u64 symbol,
@@ -59,7 +64,8 @@ bool describe_erlang(struct image *image, u64 symbol,
 	if (release != KNOWN_RELEASE || !ra)
 		return fail(&description->refusal,
 			    "Erlang/OTP %d is not supported: %s", release,
-			    ra ? "only 27 is" : "no single call of process_main");
+			    ra ? "only 27 is" :
+				 "no single call of process_main");
 	description->runtime.erlang = (struct sfu_erlang){
 		.return_address = described_address(image, ra),
 		.frame_layout = is_x86 && frame_layout ?

@@ -37,7 +37,8 @@ static const char *const field_names[SFU_HOTSPOT_NR_FIELDS][2] = {
 	[SFU_HOTSPOT_BLOB_COMPLETE] = { "CodeBlob", "_frame_complete_offset" },
 };
 
-static u64 read_table(struct image *image, u64 variable, u64 *words, size_t count)
+static u64 read_table(struct image *image, u64 variable, u64 *words,
+		      size_t count)
 {
 	u64 table;
 
@@ -47,19 +48,23 @@ static u64 read_table(struct image *image, u64 variable, u64 *words, size_t coun
 		       0;
 }
 
-static size_t find_field(struct tables *tables, const char *type, const char *name)
+static size_t find_field(struct tables *tables, const char *type,
+			 const char *name)
 {
 	size_t i;
 
 	for (i = 0; i < MAX_ENTRIES && tables->fields[i][TYPE]; i++)
-		if (image_has_text(tables->image, tables->fields[i][TYPE], type) &&
-		    image_has_text(tables->image, tables->fields[i][FIELD], name))
+		if (image_has_text(tables->image, tables->fields[i][TYPE],
+				   type) &&
+		    image_has_text(tables->image, tables->fields[i][FIELD],
+				   name))
 			return i;
 	tables->missing = name;
 	return 0;
 }
 
-static u64 find_variable(struct tables *tables, const char *type, const char *name)
+static u64 find_variable(struct tables *tables, const char *type,
+			 const char *name)
 {
 	u64 address = tables->fields[find_field(tables, type, name)][ADDRESS];
 
@@ -94,8 +99,8 @@ static u64 find_string(struct tables *tables, const char *text, u32 size)
 
 static int find_version(struct tables *tables)
 {
-	u64 address =
-		find_variable(tables, "Abstract_VM_Version", "_vm_major_version");
+	u64 address = find_variable(tables, "Abstract_VM_Version",
+				    "_vm_major_version");
 	u32 size = sizeof(u32);
 	const u8 *bytes = image_peek(tables->image, address, &size);
 
@@ -110,24 +115,31 @@ static void fill_in(struct tables *tables, int version, struct sfu_hotspot *to)
 
 	to->code_is_pointer = version == 21;
 	for (i = 0; i < SFU_HOTSPOT_NR_FIELDS; i++) {
-		bool is_renamed = to->code_is_pointer && i == SFU_HOTSPOT_BLOB_CODE;
+		bool is_renamed = to->code_is_pointer &&
+				  i == SFU_HOTSPOT_BLOB_CODE;
 
 		entry = find_field(tables, field_names[i][0],
-				   is_renamed ? "_code_begin" : field_names[i][1]);
+				   is_renamed ? "_code_begin" :
+						field_names[i][1]);
 		to->offsets[i] = described_address(
-			image, tables->fields_at + 8 * (entry * FIELD_WORDS + OFFSET));
+			image,
+			tables->fields_at + 8 * (entry * FIELD_WORDS + OFFSET));
 	}
-	to->heaps = described_address(image, find_variable(tables, "CodeCache", "_heaps"));
+	to->heaps = described_address(image, find_variable(tables, "CodeCache",
+							   "_heaps"));
 	to->interpreter = described_address(
 		image, find_variable(tables, "AbstractInterpreter", "_code"));
-	to->call_stub_return = described_address(
-		image, find_variable(tables, "StubRoutines", "_call_stub_return_address"));
+	to->call_stub_return =
+		described_address(image,
+				  find_variable(tables, "StubRoutines",
+						"_call_stub_return_address"));
 	to->adapter_name = described_address(
 		image, find_string(tables, adapter_name, sizeof(adapter_name)));
 	to->block_header_size = find_size(tables, "HeapBlock");
 	to->continuation_entry_size =
-		version == 21 ? CONTINUATION_ENTRY_SIZE_21 :
-				(find_size(tables, "ContinuationEntry") + 15) & ~15u;
+		version == 21 ?
+			CONTINUATION_ENTRY_SIZE_21 :
+			(find_size(tables, "ContinuationEntry") + 15) & ~15u;
 }
 
 /* The tables leave out how frames are laid out, so only tested versions will do. */
@@ -141,15 +153,17 @@ bool describe_hotspot(struct image *image, u64 symbol,
 	tables->image = image;
 	tables->fields_at = read_table(image, symbol, *tables->fields,
 				       MAX_ENTRIES * FIELD_WORDS);
-	read_table(image, image_export(image, "gHotSpotVMTypes"), *tables->types,
-		   MAX_ENTRIES * TYPE_WORDS);
+	read_table(image, image_export(image, "gHotSpotVMTypes"),
+		   *tables->types, MAX_ENTRIES * TYPE_WORDS);
 	version = find_version(tables);
 	fill_in(tables, version, &description->runtime.hotspot);
 	missing = tables->missing;
 	free(tables);
 	if (version != 21 && version != 25)
 		return fail(&description->refusal,
-			    "HotSpot %d is not supported: only 21 and 25 are", version);
+			    "HotSpot %d is not supported: only 21 and 25 are",
+			    version);
 	return !missing || fail(&description->refusal,
-				"HotSpot %d is not supported: it lacks %s", version, missing);
+				"HotSpot %d is not supported: it lacks %s",
+				version, missing);
 }

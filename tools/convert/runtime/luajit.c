@@ -37,13 +37,16 @@ bool describe_luajit(struct image *image, u64 symbol,
 	callback = find(image, handler, MAX_INTERPRETER_SIZE, makes_frame,
 			sizeof(makes_frame));
 	if (!handler || !callback ||
-	    !find(image, sfu_max(handler, text->address + MAX_INTERPRETER_SIZE) - MAX_INTERPRETER_SIZE,
+	    !find(image,
+		  sfu_max(handler, text->address + MAX_INTERPRETER_SIZE) -
+			  MAX_INTERPRETER_SIZE,
 		  MAX_INTERPRETER_SIZE, links_frame, sizeof(links_frame)))
-		return fail(&description->refusal,
-			    "LuaJIT is not supported, unless it is 2.1 with 64-bit references");
-	description->runtime.luajit = (struct sfu_luajit){
-		described_address(image, handler - 1), FRAME_STATE, STATE_FRAME
-	};
+		return fail(
+			&description->refusal,
+			"LuaJIT is not supported, unless it is 2.1 with 64-bit references");
+	description->runtime.luajit =
+		(struct sfu_luajit){ described_address(image, handler - 1),
+				     FRAME_STATE, STATE_FRAME };
 	/* The code in between runs on a trace's stack, with the interpreter's CFI. */
 	description->wrong_cfi = handler;
 	description->wrong_cfi_size = callback - handler;
