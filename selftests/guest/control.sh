@@ -35,8 +35,10 @@ pin_outlasts_inode() {
 	sframectl load program table
 	# Other inodes are to take the memory that this one has had.
 	sync
-	echo 2 >/proc/sys/vm/drop_caches
-	sleep 1
+	for _ in 1 2 3; do
+		echo 3 >/proc/sys/vm/drop_caches
+		sleep 0.3
+	done
 	find /usr/lib -size +1G
 	stack_is "leaf middle outer main [^ ]+ [^ ]+ _start" ./program
 	counter_is tables_shared -ge 1

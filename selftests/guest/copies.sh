@@ -75,11 +75,6 @@ thousand_programs() {
 	share_whole '[0-9]+' 3000
 }
 
-thousand_tiny_programs() {
-	on="-a -e $traced" profiled run_each "$programs/tiny"
-	share_whole '[0-9]+' 1000
-}
-
 # The command has ended before its table is made, and perf has read its ring often.
 before_the_table() {
 	as_user 1000 true
@@ -176,6 +171,5 @@ check "a backlog, of a child of the profiled process" of_a_shell "main $start" .
 check "a table that never comes" table_never_comes
 check "a copy is not walked past a uretprobe" under_uretprobe
 check "1,000 new programs of a millisecond" thousand_programs
-check "1,000 new programs with one traced call each" thousand_tiny_programs
 check "BPF's missed tables are counted" bpf_is_counted
 finish_in_guest

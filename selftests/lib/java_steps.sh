@@ -12,9 +12,10 @@ java_steps() {
 		-XX:GuaranteedSafepointInterval=0 | note
 }
 
-# embedded_steps RUNTIME LIBRARY
+# embedded_steps RUNTIME LIBRARY [OPTION]
 embedded_steps() {
-	stepper -p 99 "$programs/runtimes/embedded" "$1" "$root"/usr/lib/*-linux-gnu/"$2" | note
+	stepper "${@:3}" -p 99 "$programs/runtimes/embedded" "$1" \
+		"$root"/usr/lib/*-linux-gnu/"$2" | note
 }
 
 check_java_steps() {

@@ -22,7 +22,7 @@ warns() {
 }
 
 check_java_steps
-check "PCRE2" embedded_steps pcre2 libpcre2-8.so.0
+check "PCRE2" embedded_steps pcre2 libpcre2-8.so.0 -g
 check "LuaJIT" embedded_steps luajit libluajit-5.1.so.2
 check "a HotSpot that lacks a field is refused" warns \
 	"changed: HotSpot 21 is not supported: it lacks _segmap" \

@@ -14,5 +14,5 @@ stepper() {
 }
 
 check_java_steps
-check "PCRE2" embedded_steps pcre2 libpcre2-8.so.0
+check "PCRE2" embedded_steps pcre2 libpcre2-8.so.0 -g
 finish_with_runtimes

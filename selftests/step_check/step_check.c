@@ -5,6 +5,7 @@
  *
  *   -k    ask the module, by a sample as the thread stops; else run the core
  *   -m    step only between the program's marks (programs/marks.h)
+ *   -g    of several frames in a row in generated code, compare only the first
  *   -j F  the program is HotSpot, and has written to F where its interpreter is
  *   -n N  stop after N steps
  *   -p P  demand P percent of whole stacks, not 100
@@ -44,7 +45,7 @@ struct thread {
 
 static struct thread threads[MAX_THREADS];
 static struct process process;
-static bool in_kernel, marked;
+static bool in_kernel, marked, merges_generated;
 static const char *java_file;
 
 static struct thread *find_thread(pid_t tid)
@@ -109,6 +110,25 @@ static void our_stack(struct thread *thread, struct stack *stack)
 	(in_kernel ? ask_kernel : ask_core)(thread, stack);
 }
 
+static bool is_generated(u64 address)
+{
+	struct sfu_code code;
+
+	return sfu_env_code(&process.env, address, &code) && !code.is_file;
+}
+
+/* PCRE2's subroutines run in their pattern's frame, and need not return. */
+static void merge_generated(struct stack *stack)
+{
+	u32 i, count = 0;
+
+	for (i = 0; i < stack->count; i++)
+		if (!count || !is_generated(stack->frames[i]) ||
+		    !is_generated(stack->frames[count - 1]))
+			stack->frames[count++] = stack->frames[i];
+	stack->count = count;
+}
+
 static void check_stack(struct thread *thread)
 {
 	static struct stack ours, expected;
@@ -127,6 +147,10 @@ static void check_stack(struct thread *thread)
 		shadow_push(&thread->shadow, thread->shadow.now.last_return,
 			    thread->cpu.sp);
 		shadow_stack(&thread->shadow, thread->cpu.pc, &expected);
+	}
+	if (merges_generated) {
+		merge_generated(&ours);
+		merge_generated(&expected);
 	}
 	if (in_kernel)
 		expected.count = sfu_min(expected.count, KERNEL_MAX_FRAMES);
@@ -413,9 +437,10 @@ int main(int argc, char **argv)
 	double percent = 100;
 	int option, i;
 
-	while ((option = getopt(argc, argv, "+kmcj:n:p:")) != -1) {
+	while ((option = getopt(argc, argv, "+kmcgj:n:p:")) != -1) {
 		in_kernel |= option == 'k';
 		marked |= option == 'm';
+		merges_generated |= option == 'g';
 		allow_wrong_cfi |= option == 'c';
 		if (option == 'j')
 			java_file = optarg;
@@ -428,7 +453,7 @@ int main(int argc, char **argv)
 	}
 	if (optind == argc)
 		errx(2,
-		     "usage: step_check [-kmc] [-j FILE] [-n STEPS] [-p PERCENT] PROGRAM...");
+		     "usage: step_check [-kmcg] [-j FILE] [-n STEPS] [-p PERCENT] PROGRAM...");
 	ran = supervise(launch(argv + optind), max_steps);
 	for (i = 0; i < MAX_THREADS; i++)
 		score_end_streak(&threads[i].streak, NULL);

@@ -134,7 +134,7 @@ static void access_memory(struct sfu_emulator *e, u32 word)
 
 static void compute(struct sfu_emulator *e, u32 word)
 {
-	u8 to = FIELD(word, 0, 5), from = FIELD(word, 5, 5);
+	u8 to = FIELD(word, 0, 5), from = FIELD(word, 5, 5), shift;
 	s64 immediate = FIELD(word, 10, 12) << (word & 1 << 22 ? 12 : 0);
 	u64 value;
 
@@ -149,6 +149,13 @@ static void compute(struct sfu_emulator *e, u32 word)
 				 value == SFU_UNKNOWN ? value : value & -16ull);
 	} else if ((word & 0xffe0ffe0) == 0xaa0003e0) { /* mov */
 		set_unless_zr(e, to, get_or_zero(e, FIELD(word, 16, 5)));
+	} else if ((word & 0xdf800000) == 0xd2800000) { /* movz, movk */
+		value = word & 1 << 29 ? get_or_zero(e, to) : 0;
+		shift = 16 * FIELD(word, 21, 2);
+		if (value != SFU_UNKNOWN)
+			value = (value & ~(0xffffull << shift)) |
+				(u64)FIELD(word, 5, 16) << shift;
+		set_unless_zr(e, to, value);
 	} else if ((word & 0xbfe00000) == 0x8b200000 ||
 		   (word & 0xff800000) == 0x92000000) { /* these can write sp */
 		sfu_emulator_set(e, to, SFU_UNKNOWN);

@@ -141,10 +141,11 @@ static __always_inline bool step_interpreted(struct sfu_walker *w, u64 limit)
 	     !sfu_env_read_below(w->env, limit, w->fp_slot, &fp)) ||
 	    fp < w->sp ||
 	    !sfu_env_read_below(w->env, limit, fp + HOTSPOT_SENDER_SP, &sp) ||
-	    sp <= fp || !sfu_env_read_below(w->env, limit, fp + 8, &ra))
+	    !sfu_env_read_below(w->env, limit, fp + 8, &ra))
 		return false;
 	w->pc = sfu_env_strip(w->env, ra);
-	w->sp = sp;
+	/* On AArch64 it may lie in the unused part of an interpreted caller's. */
+	w->sp = sfu_max(sp, fp + 16);
 	w->fp_slot = fp;
 	return true;
 }

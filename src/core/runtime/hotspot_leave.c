@@ -16,6 +16,8 @@
 /* Adapters pass the caller's sp to the interpreter in this register. */
 #define X86_SENDER_SP 13
 #define ARM64_SENDER_SP 19
+/* The interpreter jumps to a method through this one. */
+#define ARM64_CALLEE 8
 
 /* The interpreter pushes return addresses and jumps, so no call precedes those. */
 static bool is_return_address(const struct hotspot *vm, u64 ra)
@@ -76,13 +78,17 @@ static bool leave_by_tail_call(const struct hotspot *vm, struct sfu_emulator *e,
 	       leave(vm, e, ra, sp, sfu_emulator_fp(e));
 }
 
+static bool is_near(u64 a, u64 b)
+{
+	return a - b + MAX_FRAME < 2 * MAX_FRAME;
+}
+
 /* Is @fp that of an interpreted frame that is not in a call to a Java method? */
 static bool is_running(struct sfu_emulator *e, u64 fp)
 {
-	return fp - e->w->sp + MAX_FRAME < 2 * MAX_FRAME &&
+	return is_near(fp, e->w->sp) &&
 	       !sfu_emulator_load(e, fp + HOTSPOT_LAST_SP) &&
-	       sfu_emulator_load(e, fp + HOTSPOT_SENDER_SP) - fp - 1 <
-		       MAX_FRAME;
+	       is_near(sfu_emulator_load(e, fp + HOTSPOT_SENDER_SP), fp);
 }
 
 static bool leave_interpreted(const struct hotspot *vm, struct sfu_emulator *e,
@@ -126,15 +132,19 @@ bool sfu_hotspot_leave_interpreter(const struct hotspot *vm)
 	if (event != SFU_EVENT_RETURN && event != SFU_EVENT_JUMP)
 		return false;
 	if (e.pc != SFU_UNKNOWN &&
-	    (event == SFU_EVENT_RETURN || sfu_is_x86(vm->w)))
+	    (sfu_is_x86(vm->w) || e.pc != sfu_emulator_get(&e, ARM64_CALLEE)))
 		return leave_by_return(vm, &e);
 	return leave_by_tail_call(vm, &e, false);
 }
 
-/* Stubs, adapters and the like, whose blobs have no frame size. */
+/*
+ * Stubs, adapters and the like, whose blobs have no frame size. A return is more
+ * certain than a jump, so that is given a second path.
+ */
 static bool leave_stub(const struct hotspot *vm, struct sfu_emulator *e,
 		       bool is_adapter)
 {
+	bool is_first = true, interprets;
 	enum sfu_event event;
 	u64 sp;
 
@@ -143,13 +153,18 @@ static bool leave_stub(const struct hotspot *vm, struct sfu_emulator *e,
 		sp = sfu_emulator_sp(e);
 		if (event == SFU_EVENT_RETURN && leave_by_return(vm, e))
 			return true;
+		if (is_first && e->has_branched) {
+			is_first = false;
+			continue;
+		}
+		interprets = e->pc == SFU_UNKNOWN ||
+			     hotspot_interprets(vm, e->pc);
 		/* Code that has just made a record jumps within itself. */
-		if (event != SFU_EVENT_STUCK && sp == sfu_emulator_fp(e))
-			return leave_by_record(vm, e, sp, sfu_plus(sp, 16));
-		if (event == SFU_EVENT_JUMP &&
-		    (!is_adapter || e->pc == SFU_UNKNOWN ||
-		     vm->w->interrupted) &&
-		    leave_by_tail_call(vm, e, is_adapter))
+		if (event != SFU_EVENT_STUCK && sp == sfu_emulator_fp(e) ?
+			    leave_by_record(vm, e, sp, sfu_plus(sp, 16)) :
+			    event == SFU_EVENT_JUMP &&
+				    leave_by_tail_call(vm, e,
+						       is_adapter && interprets))
 			return true;
 	} while (sfu_emulator_restart(e));
 	return false;
