@@ -30,14 +30,26 @@ only_these_are_patched() {
 	expect "$(patched)" = "$1"
 }
 
-# one_round OPTION...: profiles once, and waits until the module is as it was.
+profile_with_deferral() {
+	local pages=unmap
+
+	can_trace_perf || pages=warm
+	record -g -e "$traced" -- "$programs/cold" "$pages" 20
+	expect "$(count_whole)" = "20 20"
+}
+
+# Otherwise perf moves to each CPU in turn, to open an event there.
+profile_per_thread() {
+	record --per-thread -g -e "$traced" -- "$programs/chain"
+	expect "$(count_whole)" = "1 1"
+}
+
+# one_round [HOW]: profiles once, and waits until the module is as it was.
 one_round() {
-	local idle pages=unmap
+	local idle
 
 	idle=$(patched)
-	can_trace_perf || pages=warm
-	record "$@" -g -e "$traced" -- "$programs/cold" "$pages" 20
-	expect "$(count_whole)" = "20 20"
+	"${1:-profile_with_deferral}"
 	eventually is_idle
 	eventually only_these_are_patched "$idle"
 }
@@ -106,8 +118,7 @@ with_a_cpu_taken() {
 	sleep 1
 	taskset 2 touch ran &
 	for round in 1 2; do
-		# Otherwise perf itself would move to CPU 1, to open an event there.
-		one_round --per-thread
+		one_round profile_per_thread
 	done
 	test ! -e ran
 }
