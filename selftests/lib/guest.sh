@@ -193,11 +193,13 @@ join_frames() {
 	     { seen = 1 } $1 !~ /^ffff............$/ { line = line " " $2 }'
 }
 
+perf_chatter='get_proc_name unsupported|perf-read-vdso'
+
 # The tests need no kernel symbols, which take seconds to read. perf chatters
 # about its own unwinder and a missing helper; anything else is a failure.
 read_with() {
 	perf "$1" -i "$work/perf.data" --kallsyms /dev/null "${@:2}" 2>"$work/perf.errors"
-	! grep -vE 'get_proc_name unsupported|perf-read-vdso' "$work/perf.errors" >&2
+	! grep -vE "$perf_chatter" "$work/perf.errors" >&2
 }
 
 frames() {

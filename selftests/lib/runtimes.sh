@@ -8,6 +8,8 @@
 fixtures=$programs/runtimes
 user=(setpriv --reuid 1000 --regid 1000 --clear-groups)
 export HOME=/tmp
+# Samples that have been held may come late.
+perf_chatter+='|^Warning:$|out of order events recorded'
 
 before_each() {
 	end_background

@@ -52,6 +52,7 @@ install_and_uninstall() {
 
 	"${make[@]}"
 	"${make[@]}" install install-dkms
+	diff -r -x '*.o' -x '.*' unpacked/src "a root"/opt/sfu/src/sframe-unwind-*/src
 	test -s "a root/lib/modules/$release/updates/sframe_unwind.ko"
 	grep -x ExecStart=/opt/sfu/sbin/sframed "a root/opt/sfu/lib/systemd/system/sframed.service"
 	ln -s "a root/opt/sfu" prefix

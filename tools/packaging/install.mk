@@ -16,7 +16,8 @@ pages := $(wildcard Documentation/man/*.[1-8])
 jit_functions := $(shell sed -n 's/^\t\(sfu_jit_.*\);/\1/p' tools/libsframe-unwind/symbols.map)
 release = $(shell sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' \
 	'$(KDIR)/include/generated/utsrelease.h' 2>/dev/null)
-module_sources = Kbuild dkms.conf $(wildcard src/*/*.[ch] src/module/*/*.[ch] src/*/*.mk src/*/*.sh include/*/*.h)
+module_sources = Kbuild dkms.conf \
+	$(wildcard src/*/*.[ch] src/*/*/*.[ch] src/*/*.mk src/*/*.sh include/*/*.h)
 
 # Each list is written once, and read with one of these two meanings.
 install-%: copy = install -D -m $(1) $(2) '$(DESTDIR)$(3)'

@@ -186,8 +186,6 @@ static u32 thaw_stub_field(const struct hotspot *vm, u64 blob)
 	u64 at = sfu_max(vm->w->pc - THAW_STUB_SIZE, blob) & ~3ull;
 	u32 field = 0;
 
-	if ((s32)read_or_zero(vm, blob + vm->frame_size_offset) > 0)
-		return 0;
 	for (; !field && at < vm->w->pc + THAW_STUB_SIZE &&
 	       sfu_env_spend(vm->w->env, COST_HOP);
 	     at += sfu_is_x86(vm->w) ? 1 : 4)
@@ -211,8 +209,10 @@ static enum sfu_end leave_return_barrier(const struct hotspot *vm, u32 field,
 	return leave_record(w, entry + vm->layout->continuation_entry_size);
 }
 
+/* Sets *@was_method unless the code is a stub. */
 static noinline enum sfu_end step_slowly(const struct hotspot *vm,
-					 const struct hotspot_heap *heap)
+					 const struct hotspot_heap *heap,
+					 bool *was_method)
 {
 	struct sfu_walker *w = vm->w;
 	u8 thread = sfu_is_x86(w) ? X86_THREAD : ARM64_THREAD;
@@ -222,12 +222,13 @@ static noinline enum sfu_end step_slowly(const struct hotspot *vm,
 
 	w->saved_live &= thread_bit;
 	w->saved_in_slot &= thread_bit;
+	*was_method = hotspot_interprets(vm, w->pc);
 	if (w->pc == vm->call_stub_return) {
 		sfu_walker_lose_saved(w);
 		return sfu_walker_read_fp(w) ? leave_record(w, w->fp) :
 					       SFU_END_UNREADABLE;
 	}
-	if (hotspot_interprets(vm, w->pc))
+	if (*was_method)
 		return sfu_hotspot_leave_interpreter(vm) ?
 			       SFU_GO_ON :
 			       SFU_END_RUNTIME_FRAME;
@@ -239,29 +240,31 @@ static noinline enum sfu_end step_slowly(const struct hotspot *vm,
 	sfu_env_end_reads(w->env);
 	if (!blob)
 		return SFU_END_RUNTIME_FRAME;
+	*was_method = (s32)read_or_zero(vm, blob + vm->frame_size_offset) > 0;
 	if (sfu_hotspot_leave_blob(vm, blob))
 		return SFU_GO_ON;
-	field = thaw_stub_field(vm, blob);
+	field = *was_method ? 0 : thaw_stub_field(vm, blob);
 	return field ? leave_return_barrier(vm, field, thread) :
 		       SFU_END_RUNTIME_FRAME;
 }
 
 /*
  * Steps through the frames that are at regular calls. Returns the heap of the first
- * that is not, which is then in the trace, or NULL if the run has ended.
+ * that is not, which is then in the trace, or NULL if the run has ended. Interpreter
+ * code that calls anything but a method may be an intrinsic without a frame.
  */
 static const struct hotspot_heap *step_quickly(const struct hotspot *vm,
-					       const struct hotspot_heap *heap)
+					       const struct hotspot_heap *heap,
+					       bool calls_method)
 {
 	struct sfu_walker *w = vm->w;
 	const u64 limit = sfu_env_read_limit(w->env);
-	bool is_first = true;
 
 	sfu_env_begin_reads(w->env);
 	while (hotspot_interprets(vm, w->pc) ?
-		       !is_first && step_interpreted(w, limit) :
+		       calls_method && step_interpreted(w, limit) :
 		       step_compiled(vm, heap, limit)) {
-		is_first = false;
+		calls_method = true;
 		heap = find_heap(vm, w->pc);
 		if (!heap || !sfu_add_frame(w, COST_FRAME)) {
 			heap = NULL;
@@ -277,6 +280,7 @@ bool sfu_step_in_hotspot(struct sfu_walker *w, const struct sfu_code *file,
 {
 	struct hotspot vm SFU_UNINITIALISED;
 	const struct hotspot_heap *heap;
+	bool was_method = false;
 
 	vm.w = w;
 	vm.layout = &file->table->runtime.hotspot;
@@ -287,10 +291,10 @@ bool sfu_step_in_hotspot(struct sfu_walker *w, const struct sfu_code *file,
 		return false;
 	do {
 		if (!w->interrupted)
-			heap = step_quickly(&vm, heap);
+			heap = step_quickly(&vm, heap, was_method);
 		if (!heap)
 			break;
-		*end = step_slowly(&vm, heap);
+		*end = step_slowly(&vm, heap, &was_method);
 		heap = find_heap(&vm, w->pc);
 	} while (*end == SFU_GO_ON && heap && sfu_add_frame(w, SFU_COST_STEP));
 	return true;

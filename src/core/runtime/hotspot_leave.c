@@ -8,8 +8,7 @@
 
 #define MAX_INSTRUCTIONS 160
 #define MAX_STUB_INSTRUCTIONS 2000
-/* Code that is making or leaving a frame moves sp or fp within this many. */
-#define STEADY_INSTRUCTIONS 24
+#define MAX_STUB_RUNS 3
 #define MAX_FRAME (1 << 19)
 #define MAX_CALL_STUB 64 /* bytes */
 
@@ -123,7 +122,7 @@ bool sfu_hotspot_leave_interpreter(const struct hotspot *vm)
 		steady = fp == sfu_emulator_fp(&e) ? steady + 1 : 0;
 		fp = sfu_emulator_fp(&e);
 	} while (event <= SFU_EVENT_CALL &&
-		 !(steady == STEADY_INSTRUCTIONS && is_running(&e, fp)));
+		 !(steady == SFU_STEADY_INSTRUCTIONS && is_running(&e, fp)));
 
 	if (was_running && fp >= first_fp)
 		return leave_interpreted(vm, &e, first_fp);
@@ -144,7 +143,8 @@ bool sfu_hotspot_leave_interpreter(const struct hotspot *vm)
 static bool leave_stub(const struct hotspot *vm, struct sfu_emulator *e,
 		       bool is_adapter)
 {
-	bool is_first = true, interprets;
+	bool interprets;
+	u32 runs = 0;
 	enum sfu_event event;
 	u64 sp;
 
@@ -153,10 +153,8 @@ static bool leave_stub(const struct hotspot *vm, struct sfu_emulator *e,
 		sp = sfu_emulator_sp(e);
 		if (event == SFU_EVENT_RETURN && leave_by_return(vm, e))
 			return true;
-		if (is_first && e->has_branched) {
-			is_first = false;
+		if (!runs++ && e->has_branched)
 			continue;
-		}
 		interprets = e->pc == SFU_UNKNOWN ||
 			     hotspot_interprets(vm, e->pc);
 		/* Code that has just made a record jumps within itself. */
@@ -166,7 +164,7 @@ static bool leave_stub(const struct hotspot *vm, struct sfu_emulator *e,
 				    leave_by_tail_call(vm, e,
 						       is_adapter && interprets))
 			return true;
-	} while (sfu_emulator_restart(e));
+	} while (runs < MAX_STUB_RUNS && sfu_emulator_restart(e));
 	return false;
 }
 
@@ -218,7 +216,7 @@ static bool leave_fixed_frame(const struct hotspot *vm, struct sfu_emulator *e,
 		/* Below the highest sp, registers have been pushed. */
 		if (sp == highest &&
 		    (event == SFU_EVENT_SWITCH ||
-		     steady >= STEADY_INSTRUCTIONS ||
+		     steady >= SFU_STEADY_INSTRUCTIONS ||
 		     (event == SFU_EVENT_JUMP && sfu_is_x86(w) && !(sp % 16))))
 			break;
 		if (event == SFU_EVENT_CALL && sp != SFU_UNKNOWN &&

@@ -77,12 +77,26 @@ static bool step_in_any_function(struct sfu_walker *w)
 	       sfu_step_in_function(w, MAX_INSTRUCTIONS_BESIDE_FP(w), NULL);
 }
 
+/* False in a prologue or an epilogue. */
+static noinline bool sp_stays(struct sfu_walker *w)
+{
+	struct sfu_emulator e SFU_UNINITIALISED;
+
+	sfu_emulator_start(&e, w, w->code.start, w->code.size,
+			   SFU_STEADY_INSTRUCTIONS);
+	while (sfu_emulate(&e) <= SFU_EVENT_CALL)
+		if (sfu_emulator_sp(&e) != w->sp)
+			return false;
+	return !e.left;
+}
+
 static bool step_by_fixed_frame(struct sfu_walker *w,
 				const struct sfu_fixed_frames *frame)
 {
 	u64 cfa = w->sp + frame->cfa, ra, target;
 
-	if (w->interrupted || frame->cfa <= 0 ||
+	if (frame->cfa <= 0 || !sfu_walker_find_code(w, w->pc) ||
+	    (w->interrupted && !sp_stays(w)) ||
 	    !sfu_walker_read(w, cfa + frame->ra, &ra) ||
 	    !sfu_follows_call(w, ra, &target))
 		return false;

@@ -10,6 +10,8 @@
 #include "emulate.h"
 
 #define SFU_MAX_FUNCTION_INSTRUCTIONS 320
+/* Code that is making or leaving a frame moves sp or fp within this many. */
+#define SFU_STEADY_INSTRUCTIONS 24
 
 bool sfu_step_in_hotspot(struct sfu_walker *w, const struct sfu_code *file,
 			 enum sfu_end *end);

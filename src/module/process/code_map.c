@@ -198,6 +198,12 @@ struct sfu_code_map *sfu_code_map_with(struct sfu_code_map *old,
 	}
 	if (!map)
 		return NULL;
+	/* A JIT adds code all the time, which brings no runtime with it. */
+	if (old && !range->binary) {
+		/* Pairs with sfu_env_runtime(). */
+		map->runtime_checked = smp_load_acquire(&old->runtime_checked);
+		map->runtime_at = READ_ONCE(old->runtime_at);
+	}
 	if (old && !READ_ONCE(old->forked) &&
 	    !sfu_code_map_first(old, range->start, range->end, &replaced))
 		map->serial = old->serial;

@@ -87,8 +87,9 @@ bool sfu_env_describe_dirty(struct sfu_env *env, u64 address,
 }
 
 #ifndef SFU_NO_RUNTIMES
-#define MAX_SEARCHED_RANGES 2048
-#define COST_RANGE 16
+#define MAX_SEARCHED_RANGES 1536
+#define COST_RANGE 6
+#define COST_FILE 14
 
 /* Returns an address in the runtime's code, or 0. */
 static unsigned long search_for_runtime(struct sfu_env *env)
@@ -103,6 +104,7 @@ static unsigned long search_for_runtime(struct sfu_env *env)
 		for (i = layer->count; i-- && left; left--) {
 			if (!layer->ranges[i].binary)
 				continue;
+			sfu_env_spend(env, COST_FILE);
 			table = sfu_dereference(layer->ranges[i].binary->table);
 			if (table && table->runtime.kind > best) {
 				best = table->runtime.kind;
