@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash
-# Single-steps generated code. The script defines $root and stepper().
+# Single-steps generated code. The script defines stepper().
+# shellcheck disable=SC2154 # and $root, and $programs
 
 # java_steps VERSION WARM_UP ROUNDS OPTION...
 java_steps() {

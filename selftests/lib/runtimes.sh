@@ -5,6 +5,7 @@
 # shellcheck source=selftests/lib/profilers.sh
 . "$(dirname "${BASH_SOURCE[0]}")/profilers.sh"
 
+# shellcheck disable=SC2034 # for the scripts
 fixtures=$programs/runtimes
 user=(setpriv --reuid 1000 --regid 1000 --clear-groups)
 export HOME=/tmp

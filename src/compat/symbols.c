@@ -193,8 +193,8 @@ bool sfu_task_work_cancel(struct task_struct *task, struct callback_head *work)
 }
 
 void sfu_task_call(struct task_struct *task,
-		   sfu_task_call_result (*function)(struct task_struct *task,
-						    void *argument),
+		   sfu_task_call_result_t (*function)(struct task_struct *task,
+						      void *argument),
 		   void *argument)
 {
 #ifdef SFU_HAVE_TASK_CALL_FUNC

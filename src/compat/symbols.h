@@ -38,14 +38,14 @@ bool sfu_callchain_buffers_exist(void);
 bool sfu_can_write_samples(void);
 
 #ifdef SFU_HAVE_TASK_CALL_FUNC
-#define sfu_task_call_result int
+#define sfu_task_call_result_t int
 #else
-#define sfu_task_call_result bool
+#define sfu_task_call_result_t bool
 #endif
 /* Any context but NMI. Calls @function while the scheduler cannot move @task. */
 void sfu_task_call(struct task_struct *task,
-		   sfu_task_call_result (*function)(struct task_struct *task,
-						    void *argument),
+		   sfu_task_call_result_t (*function)(struct task_struct *task,
+						      void *argument),
 		   void *argument);
 void sfu_perf_prepare(struct perf_event_header *header,
 		      struct perf_sample_data *data, struct perf_event *event,

@@ -31,39 +31,43 @@ static __always_inline s32 take_long(struct cursor *code, u32 size)
  *   g  ModRM, writing reg;  G, Y  likewise
  *   x  ModRM, writing both  ?  not understood
  */
-static const char one_byte_forms[] = "eeggbz??eeggbz??"
-				     "eeggbz??eeggbz??"
-				     "eeggbz??eeggbz??"
-				     "eeggbz??mmmmbz??"
-				     "????????????????"
-				     "................"
-				     "???g????zYbG????"
-				     "bbbbbbbbbbbbbbbb"
-				     "EZ?Emmxxeeggeg?e"
-				     "..........?....."
-				     "????....bz......"
-				     "bbbbbbbbzzzzzzzz"
-				     "EE?.??EZ?.??.???"
-				     "eeee???.mmmmmmmm"
-				     "bbbb????zz?b????"
-				     "????..ee......ee";
+static const char one_byte_forms[16][17] = {
+	"eeggbz??eeggbz??", /* 0x00 */
+	"eeggbz??eeggbz??", /* 0x10 */
+	"eeggbz??eeggbz??", /* 0x20 */
+	"eeggbz??mmmmbz??", /* 0x30 */
+	"????????????????", /* 0x40 */
+	"................", /* 0x50 */
+	"???g????zYbG????", /* 0x60 */
+	"bbbbbbbbbbbbbbbb", /* 0x70 */
+	"EZ?Emmxxeeggeg?e", /* 0x80 */
+	"..........?.....", /* 0x90 */
+	"????....bz......", /* 0xa0 */
+	"bbbbbbbbzzzzzzzz", /* 0xb0 */
+	"EE?.??EZ?.??.???", /* 0xc0 */
+	"eeee???.mmmmmmmm", /* 0xd0 */
+	"bbbb????zz?b????", /* 0xe0 */
+	"????..ee......ee", /* 0xf0 */
+};
 
-static const char two_byte_forms[] = "?m???.?????.?m.M"
-				     "mmmmmmmmmmmmmmmm"
-				     "????????mmmmggmm"
-				     "?.??????????????"
-				     "gggggggggggggggg"
-				     "gmmmmmmmmmmmmmmm"
-				     "mmmmmmmmmmmmmmmm"
-				     "MMMMmmm.????mmem"
-				     "zzzzzzzzzzzzzzzz"
-				     "eeeeeeeeeeeeeeee"
-				     "??.mEe?????eEemg"
-				     "ee?e??ggg?Eegggg"
-				     "xxMmMGMe........"
-				     "mmmmmmmgmmmmmmmm"
-				     "mmmmmmmmmmmmmmmm"
-				     "mmmmmmmmmmmmmmm?";
+static const char two_byte_forms[16][17] = {
+	"?m???.?????.?m.M", /* 0x00 */
+	"mmmmmmmmmmmmmmmm", /* 0x10 */
+	"????????mmmmggmm", /* 0x20 */
+	"?.??????????????", /* 0x30 */
+	"gggggggggggggggg", /* 0x40 */
+	"gmmmmmmmmmmmmmmm", /* 0x50 */
+	"mmmmmmmmmmmmmmmm", /* 0x60 */
+	"MMMMmmm.????mmem", /* 0x70 */
+	"zzzzzzzzzzzzzzzz", /* 0x80 */
+	"eeeeeeeeeeeeeeee", /* 0x90 */
+	"??.mEe?????eEemg", /* 0xa0 */
+	"ee?e??ggg?Eegggg", /* 0xb0 */
+	"xxMmMGMe........", /* 0xc0 */
+	"mmmmmmmgmmmmmmmm", /* 0xd0 */
+	"mmmmmmmmmmmmmmmm", /* 0xe0 */
+	"mmmmmmmmmmmmmmm?", /* 0xf0 */
+};
 
 static u8 decode_prefixes(struct cursor *code, struct x86_insn *insn)
 {
@@ -107,7 +111,7 @@ static char form_of(const struct x86_insn *insn)
 
 	switch (insn->opcode >> 8) {
 	case 0:
-		return one_byte_forms[low];
+		return one_byte_forms[low / 16][low % 16];
 	case 1:
 		if (low == 0x7e && insn->repeats)
 			return 'm';
@@ -116,7 +120,7 @@ static char form_of(const struct x86_insn *insn)
 			return low == 0x93 ? 'g' : 'm';
 		if (insn->is_vector && (low | 3) == 0x7b)
 			return low < 0x7a && insn->vex_prefix >= 2 ? 'g' : 'm';
-		return two_byte_forms[low];
+		return two_byte_forms[low / 16][low % 16];
 	case 2:
 		return low >= 0xf0 ? 'g' : 'm';
 	case 3:

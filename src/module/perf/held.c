@@ -278,8 +278,8 @@ static void write_once(void *argument)
 	raw_spin_unlock_irqrestore(&queue->lock, flags);
 }
 
-static sfu_task_call_result write_if_off_cpu(struct task_struct *task,
-					     void *argument)
+static sfu_task_call_result_t write_if_off_cpu(struct task_struct *task,
+					       void *argument)
 {
 	if (!sfu_task_is_on_cpu(task))
 		write_once(argument);

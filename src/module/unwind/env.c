@@ -133,8 +133,8 @@ bool sfu_env_runtime(struct sfu_env *env, struct sfu_code *code)
 		address = search_for_runtime(env);
 		if (address)
 			WRITE_ONCE(map->runtime_at, address);
-		smp_store_release(&map->runtime_checked,
-				  generation); /* after it */
+		/* Whoever sees the generation must also see the address. */
+		smp_store_release(&map->runtime_checked, generation);
 	}
 	address = READ_ONCE(map->runtime_at);
 	if (!address || !sfu_env_code(env, address, code))
