@@ -62,7 +62,8 @@ struct sfu_fixed_frames {
 struct sfu_luajit {
 	s32 interpreter; /* an address that has the rule of the interpreter's frame */
 	u32 frame_state; /* the offset of the lua_State in that frame */
-	u32 state_frame; /* that of the pointer back to the frame */
+	u32 frame_previous; /* that of the next outer such frame */
+	u32 state_frame; /* that of the lua_State's pointer to its innermost frame */
 };
 
 struct sfu_erlang {

@@ -69,4 +69,10 @@ static inline u32 row_list_row_end(const struct row_list *list, size_t index)
 		       list->size;
 }
 
+/* Gives @rule to the offsets from @start up to @end. */
+void row_list_replace(struct row_list *list, u32 start, u32 end,
+		      const struct sfu_rule *rule);
+/* Makes a row start at @start, which must be in @list, and returns its index. */
+size_t row_list_split(struct row_list *list, u32 start);
+
 #endif /* _CFI_ROW_LIST_H */

@@ -84,7 +84,7 @@ static void take_cfi(void *context, struct row_list *list)
 		}
 		if (c->checks_out_of_line)
 			fix_up_out_of_line_calls(c->image, list);
-		drop_runtime_rules(&c->description, list);
+		fix_up_luajit(c->image, &c->description, list);
 		note_holes(c, list);
 		if (c->previous.rows.count)
 			fix_up_pair(c->image, &c->previous, list);

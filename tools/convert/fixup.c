@@ -10,23 +10,6 @@
 #define MAX_PRELUDE 16
 #define MAX_PADDING 64
 
-/* Makes a row start at offset @start of the function, and returns its index. */
-static size_t split_row(struct row_list *list, u32 start)
-{
-	size_t index = list->rows.count - 1;
-	struct sfu_row *row;
-
-	while (index && list->rows.items[index].start > start)
-		index--;
-	if (list->rows.items[index].start >= start)
-		return index;
-	vector_reserve(&list->rows, 1);
-	row = list->rows.items + index;
-	memmove(row + 1, row, (list->rows.count++ - index) * sizeof(*row));
-	row[1].start = start;
-	return index + 1;
-}
-
 static bool is_saved_via_rbp(const struct sfu_location *location)
 {
 	return location->base == SFU_BASE_REGISTER && location->deref &&
@@ -58,7 +41,7 @@ static void fix_up_drap_epilogue(struct image *image, struct row_list *list)
 		code = image_peek(image, list->start + start - size, &size);
 		if (code && size == 4 && (code[0] & 0xfe) == 0x48 &&
 		    code[1] == 0x8d && (code[2] & 0xf8) == 0x60) {
-			i = split_row(list, start - size);
+			i = row_list_split(list, start - size);
 			list->rows.items[i].rule.fp = same;
 		}
 	}
@@ -150,7 +133,7 @@ static void fix_up_main_wrapper(struct image *image, struct row_list *list)
 	    (peek_insn(image, end - 8).kind != INSN_PADDING &&
 	     !image_matches(image, end - 8, "\x5f\x24\x03\xd5", 4))) /* bti c */
 		return;
-	for (i = split_row(list, list->size - 8); i < list->rows.count; i++)
+	for (i = row_list_split(list, list->size - 8); i < list->rows.count; i++)
 		list->rows.items[i].rule = sfu_plain_rule(SFU_ARM64, 0);
 }
 
@@ -203,7 +186,8 @@ static void fix_up_clone(struct image *image, struct row_list *list,
 	if (!after || after > end + 2)
 		return;
 	list->size = next->start - list->start;
-	for (i = split_row(list, after - list->start); i < list->rows.count; i++)
+	for (i = row_list_split(list, after - list->start);
+	     i < list->rows.count; i++)
 		if (list->rows.items[i].rule.kind == SFU_RULE_FRAME)
 			list->rows.items[i].rule.flags |= SFU_RULE_CLONE;
 }
@@ -275,7 +259,7 @@ void fix_up_go_function(struct image *image, struct row_list *list)
 		if (sfu_rule_equal(&row->rule, &frameless))
 			good = frameless_end(image, list, row->start, end);
 		if (good < end) {
-			i = split_row(list, good);
+			i = row_list_split(list, good);
 			list->rows.items[i].rule = none;
 		}
 	}

@@ -140,7 +140,7 @@ static void avoid_trampoline(const struct go_table *table, u32 next,
 
 	if (list->start + list->size == go_table_start(table, next) &&
 	    starts_with(go_table_name(table, next), "runtime.sigreturn"))
-		go_replace_rows(list, list->size - 1, list->size, &none);
+		row_list_replace(list, list->size - 1, list->size, &none);
 }
 
 void go_add_functions(struct image *image, struct encoder *encoder)

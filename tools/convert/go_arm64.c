@@ -276,7 +276,7 @@ static bool follow_systemstack(const struct go_runtime *runtime,
 	struct sfu_rule rule = rule_above_saved_sp(scan);
 
 	go_use_curg(runtime, &rule);
-	go_replace_rows(list, away + 4, back + 4, &rule);
+	row_list_replace(list, away + 4, back + 4, &rule);
 	return runtime->curg && scan->fp_slot && back != NOT_FOUND;
 }
 
@@ -308,12 +308,12 @@ static bool follow_asmcgocall(const struct go_runtime *runtime,
 	    !saves_depth_before(function, into_c))
 		return false;
 	go_use_curg(runtime, &rule);
-	go_replace_rows(list, away + 4, into_c, &rule);
+	row_list_replace(list, away + 4, into_c, &rule);
 	go_use_depth(SFU_ARM64, 0, 8, &rule);
-	go_replace_rows(list, into_c, back + 4, &rule);
+	row_list_replace(list, into_c, back + 4, &rule);
 	on_sp.cfa.offset = on_sp.cfa_addend;
 	on_sp.cfa_addend = 0;
-	go_replace_rows(list, back + 4, end + 4, &on_sp);
+	row_list_replace(list, back + 4, end + 4, &on_sp);
 	return true;
 }
 
@@ -323,7 +323,7 @@ static bool leave_stack(const struct go_function *function,
 {
 	u32 first_call = find(function, 0, call);
 
-	go_replace_rows(list, first_call, list->size, rule);
+	row_list_replace(list, first_call, list->size, rule);
 	return first_call != NOT_FOUND;
 }
 
@@ -342,11 +342,11 @@ static bool follow_gogo(const struct go_function *function,
 	if (lr_at == NOT_FOUND || !leave_stack(function, &rule, list))
 		return false;
 	rule.cfa = sfu_in_register(SFU_ARM64_SP, 0);
-	go_replace_rows(list, sp_at + 4, list->size, &rule);
+	row_list_replace(list, sp_at + 4, list->size, &rule);
 	rule.fp = (struct sfu_location){ .base = SFU_BASE_SAME };
-	go_replace_rows(list, fp_at + 4, list->size, &rule);
+	row_list_replace(list, fp_at + 4, list->size, &rule);
 	rule.link = sfu_in_register(SFU_ARM64_LR, 0);
-	go_replace_rows(list, lr_at + 4, list->size, &rule);
+	row_list_replace(list, lr_at + 4, list->size, &rule);
 	return true;
 }
 

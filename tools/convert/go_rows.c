@@ -80,49 +80,12 @@ void go_use_depth(enum sfu_arch arch, u8 g_at, u8 depth_at,
 	rule->depth_at = depth_at;
 }
 
-void go_replace_rows(struct row_list *list, u32 start, u32 end,
-		     const struct sfu_rule *rule)
-{
-	struct row_list old = *list;
-	size_t i;
-
-	list->rows = (typeof(list->rows)){ NULL };
-	for (i = 0; i < old.rows.count && old.rows.items[i].start < start; i++)
-		row_list_add(list, old.rows.items[i].start,
-			     &old.rows.items[i].rule);
-	if (start < sfu_min(end, list->size))
-		row_list_add(list, start, rule);
-	for (i = 0; i < old.rows.count; i++)
-		if (row_list_row_end(&old, i) > sfu_max(start, end))
-			row_list_add(list,
-				     sfu_max(old.rows.items[i].start,
-					     sfu_max(start, end)),
-				     &old.rows.items[i].rule);
-	free(old.rows.items);
-}
-
-size_t go_split_row(struct row_list *list, u32 offset)
-{
-	struct sfu_row *row;
-	size_t i = 0;
-
-	while (row_list_row_end(list, i) <= offset)
-		i++;
-	if (list->rows.items[i].start == offset)
-		return i;
-	vector_reserve(&list->rows, 1);
-	row = &list->rows.items[i];
-	memmove(row + 1, row, (list->rows.count++ - i) * sizeof(*row));
-	row[1].start = offset;
-	return i + 1;
-}
-
 /* The rule of mcall finds curg through g, and is outermost if that is lost. */
 void go_lose_g(enum sfu_arch arch, struct row_list *list, u32 offset)
 {
 	size_t i;
 
-	for (i = go_split_row(list, offset); i < list->rows.count; i++)
+	for (i = row_list_split(list, offset); i < list->rows.count; i++)
 		if (list->rows.items[i].rule.kind == SFU_RULE_FRAME)
 			list->rows.items[i].rule.saved =
 				sfu_saved_all_lost(arch);
@@ -134,6 +97,6 @@ void go_mark_clone(struct row_list *list, struct sfu_rule rule, u32 after_call,
 	const struct sfu_rule outermost = { .kind = SFU_RULE_OUTERMOST };
 
 	rule.flags |= SFU_RULE_CLONE;
-	go_replace_rows(list, after_call, child, &rule);
-	go_replace_rows(list, child, list->size, &outermost);
+	row_list_replace(list, after_call, child, &rule);
+	row_list_replace(list, child, list->size, &outermost);
 }

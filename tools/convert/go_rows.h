@@ -69,11 +69,6 @@ struct sfu_location go_field(u8 reg, s32 offset);
 /* Makes the CFA a depth below the top of a g's stack. Both are kept at sp. */
 void go_use_depth(enum sfu_arch arch, u8 g_at, u8 depth_at,
 		  struct sfu_rule *rule);
-/* Gives @rule to the offsets from @start up to @end. */
-void go_replace_rows(struct row_list *list, u32 start, u32 end,
-		     const struct sfu_rule *rule);
-/* Makes a row start at @offset, which must be in @list, and returns its index. */
-size_t go_split_row(struct row_list *list, u32 offset);
 /* From @offset on, a walk ends at the mcall that led to this function. */
 void go_lose_g(enum sfu_arch arch, struct row_list *list, u32 offset);
 /* The offsets are those after the system call, and after the parent's return. */

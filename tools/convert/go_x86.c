@@ -159,10 +159,10 @@ static bool follow_asmcgocall(const struct go_function *function,
 
 	if (!saved || !back || !end || !add_depths_by_fp(function, list))
 		return false;
-	go_replace_rows(list, back, end - 1, &rule);
+	row_list_replace(list, back, end - 1, &rule);
 	go_use_depth(SFU_X86_64, 8, 0, &rule);
 	rule.cfa_addend = RECORD_CFA;
-	go_replace_rows(list, saved, back, &rule);
+	row_list_replace(list, saved, back, &rule);
 	return true;
 }
 
@@ -171,7 +171,7 @@ static bool leave_stack(const struct go_function *function, u32 switched,
 			struct sfu_rule rule, struct row_list *list)
 {
 	add_depths(function, U32_MAX, list);
-	go_replace_rows(list, switched, list->size, &rule);
+	row_list_replace(list, switched, list->size, &rule);
 	return switched;
 }
 
@@ -188,10 +188,10 @@ static bool follow_gogo(const struct go_function *function,
 	rule.fp = go_field(GOBUF_REGISTER, function->code.items[has_fp - 1]);
 	leave_stack(function, has_sp, rule, list);
 	rule.fp = (struct sfu_location){ .base = SFU_BASE_SAME };
-	go_replace_rows(list, has_fp, has_pc, &rule);
+	row_list_replace(list, has_fp, has_pc, &rule);
 	rule = go_plain_rule(SFU_X86_64, -8);
 	rule.ra = sfu_in_register(GOBUF_REGISTER, 0);
-	go_replace_rows(list, has_pc, list->size, &rule);
+	row_list_replace(list, has_pc, list->size, &rule);
 	return true;
 }
 
@@ -226,8 +226,8 @@ static bool follow_start(const struct go_runtime *runtime,
 	size = function->code.items[aligned - AND_SIZE - 1];
 	add_depths(function, U32_MAX, list);
 	rule = go_plain_rule(SFU_X86_64, size);
-	go_replace_rows(list, aligned - AND_SIZE, aligned, &rule);
-	for (i = go_split_row(list, aligned); i < list->rows.count; i++)
+	row_list_replace(list, aligned - AND_SIZE, aligned, &rule);
+	for (i = row_list_split(list, aligned); i < list->rows.count; i++)
 		if (list->rows.items[i].rule.kind == SFU_RULE_FRAME)
 			list->rows.items[i].rule.cfa.offset +=
 				((size + 8 + 15) & -16) - 8;

@@ -7,19 +7,31 @@
 #include "runtime.h"
 
 #define MAX_EXTENSION 2560
+#define MAX_INNER_FRAMES 4
 #define FRAME_FLAGS 3 /* in the low bits of the pointer to the frame */
 
 static bool is_frame(struct sfu_walker *w, const struct sfu_luajit *layout,
 		     const struct sfu_rule *rule, u64 at)
 {
-	u64 ra, state, back;
+	u64 ra, state, link, frame;
+	u32 i;
 
-	return sfu_walker_read(w, at + rule->cfa.offset + rule->ra.offset,
-			       &ra) &&
-	       sfu_walker_find_code(w, sfu_env_strip(w->env, ra)) &&
-	       sfu_walker_read(w, at + layout->frame_state, &state) &&
-	       sfu_env_read(w->env, state + layout->state_frame, &back) &&
-	       (back & ~(u64)FRAME_FLAGS) == at;
+	if (!sfu_walker_read(w, at + rule->cfa.offset + rule->ra.offset, &ra) ||
+	    !sfu_walker_find_code(w, sfu_env_strip(w->env, ra)) ||
+	    !sfu_walker_read(w, at + layout->frame_state, &state))
+		return false;
+	/* The code that a trace calls, such as the compiler, may have made more. */
+	link = state + layout->state_frame;
+	for (i = 0; i < MAX_INNER_FRAMES; i++) {
+		if (!sfu_env_spend(w->env, 20) ||
+		    !sfu_env_read(w->env, link, &frame))
+			return false;
+		frame &= ~(u64)FRAME_FLAGS;
+		if (frame >= at)
+			return frame == at;
+		link = frame + layout->frame_previous;
+	}
+	return false;
 }
 
 bool sfu_step_in_luajit(struct sfu_walker *w, const struct sfu_code *file,

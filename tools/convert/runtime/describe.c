@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdlib.h>
-#include <string.h>
-
 #include "describe.h"
 
 static bool describe_pypy(struct image *image, u64 symbol,
@@ -44,30 +41,4 @@ void describe_runtime(struct image *image, struct description *description)
 	if (known->describe && !known->describe(image, symbol, description))
 		description->runtime =
 			(struct sfu_runtime){ .kind = SFU_RUNTIME_REFUSED };
-}
-
-void drop_runtime_rules(const struct description *description,
-			struct row_list *list)
-{
-	u64 start = description->wrong_cfi - list->start;
-	u64 end = start + description->wrong_cfi_size;
-	const struct sfu_rule none = { .kind = SFU_RULE_NONE };
-	struct row_list old = *list;
-	size_t i;
-
-	if (!description->wrong_cfi_size || start >= list->size)
-		return;
-	memset(&list->rows, 0, sizeof(list->rows));
-	for (i = 0; i < old.rows.count; i++) {
-		const struct sfu_row *row = &old.rows.items[i];
-		u32 row_end = row_list_row_end(&old, i);
-
-		if (row->start < start)
-			row_list_add(list, row->start, &row->rule);
-		if (row->start <= start && start < row_end)
-			row_list_add(list, start, &none);
-		if (row_end > end)
-			row_list_add(list, sfu_max(row->start, end), &row->rule);
-	}
-	free(old.rows.items);
 }

@@ -8,8 +8,8 @@
 
 /* The kind is SFU_RUNTIME_NONE for any other file. */
 void describe_runtime(struct image *image, struct description *description);
-/* Takes the rules from code whose CFI is wrong, and which the descriptor covers. */
-void drop_runtime_rules(const struct description *description,
-			struct row_list *list);
+/* Corrects @list if it is that of LuaJIT's interpreter. */
+void fix_up_luajit(struct image *image, const struct description *description,
+		   struct row_list *list);
 
 #endif /* _RUNTIME_DESCRIBE_H */

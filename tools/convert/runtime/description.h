@@ -9,7 +9,8 @@
 
 struct description {
 	struct sfu_runtime runtime;
-	u64 wrong_cfi, wrong_cfi_size;
+	/* The part of LuaJIT's interpreter that runs on a trace's stack. */
+	u64 trace_helpers, trace_helpers_size;
 	struct error_message refusal; /* with SFU_RUNTIME_REFUSED */
 };
 

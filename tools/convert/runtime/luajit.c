@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* LuaJIT describes nothing itself, so its interpreter's code has to match. */
-#include "description.h"
+#include <string.h>
+
+#include "describe.h"
 
 /* In the x86-64 build with 64-bit references, which is the default of 2.1. */
 #define FRAME_STATE 16
+#define FRAME_PREVIOUS 32
 #define STATE_FRAME 80
 #define MAX_INTERPRETER_SIZE 32768
 
@@ -46,9 +49,73 @@ bool describe_luajit(struct image *image, u64 symbol,
 			"LuaJIT is not supported, unless it is 2.1 with 64-bit references");
 	description->runtime.luajit =
 		(struct sfu_luajit){ described_address(image, handler - 1),
-				     FRAME_STATE, STATE_FRAME };
-	/* The code in between runs on a trace's stack, with the interpreter's CFI. */
-	description->wrong_cfi = handler;
-	description->wrong_cfi_size = callback - handler;
+				     FRAME_STATE, FRAME_PREVIOUS, STATE_FRAME };
+	description->trace_helpers = handler;
+	description->trace_helpers_size = callback - handler;
 	return true;
+}
+
+/* The interpreter has one row of CFI, which is wrong for these instructions. */
+static const struct sequence {
+	const char *code;
+	bool is_prologue;
+	struct {
+		u8 size, cfa;
+	} steps[6];
+} sequences[] = {
+	{ makes_frame, true, { { 1, 16 }, { 2, 24 }, { 2, 32 }, { 4, 40 } } },
+	/* push rbp, rbx and r15 */
+	{ "\x55\x53\x41\x57", true, { { 1, 8 } } },
+	/* pop r14, r15, rbx and rbp */
+	{ "\x41\x5e\x41\x5f\x5b\x5d",
+	  false,
+	  { { 2, 40 }, { 2, 32 }, { 1, 24 }, { 1, 16 }, { 1, 8 } } },
+	/* Saves r12 and r13 in 16 more bytes, and jumps to a trace. */
+	{ "\x4c\x89\x64\x24\x10\x4c\x89\x6c\x24\x08\xff\xe0",
+	  false,
+	  { { 12, 96 } } },
+};
+
+static void fix_up_sequence(struct row_list *list, u32 at,
+			    const struct sequence *sequence,
+			    struct sfu_rule rule)
+{
+	size_t i;
+
+	for (i = 0; sequence->steps[i].size; at += sequence->steps[i++].size) {
+		if (sequence->is_prologue) {
+			rule = sfu_plain_rule(SFU_X86_64, 0);
+			if (sequence->steps[i].cfa >= 16)
+				rule.fp = sfu_saved_at(-16);
+		}
+		rule.cfa.offset = sequence->steps[i].cfa;
+		row_list_replace(list, at, at + sequence->steps[i].size, &rule);
+	}
+}
+
+void fix_up_luajit(struct image *image, const struct description *description,
+		   struct row_list *list)
+{
+	const struct sfu_rule none = { .kind = SFU_RULE_NONE };
+	u64 helpers = description->trace_helpers - list->start;
+	u64 at, end = list->start + list->size;
+	struct sfu_rule rule;
+	size_t i;
+
+	if (!description->trace_helpers_size || helpers >= list->size ||
+	    list->size > MAX_INTERPRETER_SIZE || list->rows.count != 1)
+		return;
+	rule = list->rows.items[0].rule;
+	for (i = 0; i < ARRAY_SIZE(sequences); i++) {
+		const char *code = sequences[i].code;
+
+		for (at = list->start; (at = image_search(image, at, end - at,
+							  code, strlen(code)));
+		     at++)
+			fix_up_sequence(list, at - list->start, &sequences[i],
+					rule);
+	}
+	/* The walker steps through these as it does through a trace. */
+	row_list_replace(list, helpers,
+			 helpers + description->trace_helpers_size, &none);
 }
