@@ -9,11 +9,13 @@
 /* The block is aligned, and its size depends a little on the build. */
 #define SEARCHED_WORDS 32
 
+/* Searches downwards, since a tail call has left an old copy further down. */
 static u64 find_return_slot(struct sfu_walker *w, u64 from, u64 ra)
 {
 	u64 at, word;
 
-	for (at = from; at - from < 8 * SEARCHED_WORDS; at += 8)
+	for (at = from + 8 * (SEARCHED_WORDS - 1);
+	     at - from < 8 * SEARCHED_WORDS; at -= 8)
 		if (sfu_walker_read(w, at, &word) && word == ra)
 			return at;
 	return 0;
