@@ -29,6 +29,7 @@ with_erlang() {
 # Each call of fibonacci() but the last has a frame.
 with_erlang_frames() {
 	with_erlang +JPperf true
+	[ "$(uname -m)" = x86_64 ] || skip "arm64's Erlang keeps no frame pointers"
 	expect "$(frames ip,dso | awk -v RS= 'gsub(/\/tmp\/perf-|\/memfd:|\/\/anon/, "") >= 8' |
 		grep -c .)" -ge 1000
 }

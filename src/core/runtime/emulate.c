@@ -15,6 +15,7 @@
 static void rewind(struct sfu_emulator *e)
 {
 	e->pc = e->w->pc;
+	e->direct_target = SFU_UNKNOWN;
 	e->has_branched = false;
 	e->written = 0;
 	e->nr_stores = 0;
@@ -119,6 +120,7 @@ u64 sfu_emulator_load(struct sfu_emulator *e, u64 address)
 enum sfu_event sfu_emulator_jump(struct sfu_emulator *e, u64 target)
 {
 	e->pc = target;
+	e->direct_target = target;
 	return target - e->start < e->size ? SFU_EVENT_NEXT : SFU_EVENT_JUMP;
 }
 

@@ -30,6 +30,7 @@ enum sfu_event {
 struct sfu_emulator {
 	struct sfu_walker *w;
 	u64 pc;
+	u64 direct_target; /* of the last direct jump, which is never a return */
 	u64 start, size; /* the range of code in which it stays */
 	u64 flipped; /* a bit for each branch, by a hash of its address */
 	bool has_branched; /* in this run */

@@ -130,7 +130,7 @@ bool sfu_hotspot_leave_interpreter(const struct hotspot *vm)
 		return leave_interpreted(vm, &e, fp);
 	if (event != SFU_EVENT_RETURN && event != SFU_EVENT_JUMP)
 		return false;
-	if (e.pc != SFU_UNKNOWN &&
+	if (e.pc != SFU_UNKNOWN && e.pc != e.direct_target &&
 	    (sfu_is_x86(vm->w) || e.pc != sfu_emulator_get(&e, ARM64_CALLEE)))
 		return leave_by_return(vm, &e);
 	return leave_by_tail_call(vm, &e, false);

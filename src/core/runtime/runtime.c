@@ -81,12 +81,16 @@ static bool step_in_any_function(struct sfu_walker *w)
 static noinline bool sp_stays(struct sfu_walker *w)
 {
 	struct sfu_emulator e SFU_UNINITIALISED;
+	enum sfu_event event;
 
 	sfu_emulator_start(&e, w, w->code.start, w->code.size,
 			   SFU_STEADY_INSTRUCTIONS);
-	while (sfu_emulate(&e) <= SFU_EVENT_CALL)
+	do {
+		event = sfu_emulate(&e);
 		if (sfu_emulator_sp(&e) != w->sp)
 			return false;
+	} while (event <= SFU_EVENT_CALL ||
+		 (event == SFU_EVENT_JUMP && goes_on(w, &e)));
 	return !e.left;
 }
 
