@@ -44,5 +44,7 @@ for how in compiled:-XX:TieredStopAtLevel=1 interpreted:-Xint; do
 	sample "${how%%:*}.short" 24 -g "${how#*:}"
 	sample "${how%%:*}.long" 90 -g "${how#*:}"
 done
-sframectl sync
+# These map libraries that the runs above did not, and sframed converts them meanwhile.
+runs converting
+sleep 5
 runs tracking

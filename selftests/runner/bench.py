@@ -158,9 +158,9 @@ def java(kernel: vm.Kernel) -> Iterator[Row]:
         yield Row(f"{what}, one more", (long - short) / (many - few), at_most=limit)
         for cost, frames in ((short, few), (long, many)):
             yield Row(f"{what}, all {frames:.0f} frames", (cost - bare) / frames)
-    for state in ("idle", "tracking"):
+    for state, limit in (("idle", 1.01), ("converting", None), ("tracking", 1.01)):
         ours, stock = (median(figures[f"run.{name}"]) / MS for name in (state, "stock"))
-        yield Row(f"ms to run a JVM, {state}", ours, stock, STOCK, 1.01)
+        yield Row(f"ms to run a JVM, {state}", ours, stock, STOCK, limit)
 
 
 def bystanders(kernel: vm.Kernel) -> Iterator[Row]:

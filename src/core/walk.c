@@ -92,7 +92,8 @@ static enum sfu_end find_rule_and_step(struct sfu_walker *w)
 	if (rule.kind == SFU_RULE_SIGRETURN || sfu_at_signal_trampoline(w))
 		return sfu_step_over_signal(w);
 	if ((end == SFU_END_UNKNOWN_CODE || end == SFU_END_NO_RULE) &&
-	    may_guess && !w->keeps_fp && sfu_step_in_runtime(w, &end))
+	    may_guess && !w->keeps_fp && !sfu_lacks_runtime(w) &&
+	    sfu_step_in_runtime(w, &end))
 		return end;
 	if (may_guess)
 		end = sfu_step_by_guess(w, end);
@@ -257,7 +258,7 @@ static __always_inline void finish_walk(struct sfu_walker *w, enum sfu_end end)
 static bool is_without_table(struct sfu_walker *w)
 {
 	return w->pc - 1 - w->code.start < w->code.size && !w->code.table &&
-	       !sfu_runtime_keeps_fp(w, w->pc);
+	       (sfu_lacks_runtime(w) || !sfu_runtime_keeps_fp(w, w->pc));
 }
 
 void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)

@@ -109,6 +109,12 @@ bool sfu_starts_with_record(struct sfu_walker *w, u64 function);
 /* Returns @end if it cannot make a guess. */
 enum sfu_end sfu_step_by_guess(struct sfu_walker *w, enum sfu_end end);
 
+/* Spares the frames of other JITs the two calls below. */
+static __always_inline bool sfu_lacks_runtime(const struct sfu_walker *w)
+{
+	return w->knows_runtime && !w->runtime.table;
+}
+
 #ifndef SFU_NO_RUNTIMES
 /*
  * For code without a rule. It may add further frames to the trace. Returns false,

@@ -6,7 +6,7 @@
 
 #define CALLER_SAVED 0x0fc7
 #define RET_AND_POP 0xc2
-#define COST_PARSE 90
+#define COST_PARSE 180
 #define COST_BYTE 12
 
 static u64 sum(u64 a, u64 b, u8 shift)

@@ -7,6 +7,7 @@
 /* Where fp seems to lead to the caller, leave the budget for following it. */
 #define MAX_INSTRUCTIONS_BESIDE_FP(w) (sfu_is_x86(w) ? 48 : 96)
 #define MAX_RECORD_DISTANCE 4096
+#define COST_ATTEMPT 120
 
 /* A JIT's code may be in several ranges. */
 static bool goes_on(struct sfu_walker *w, struct sfu_emulator *e)
@@ -67,8 +68,10 @@ static bool seems_to_have_record(struct sfu_walker *w)
 /* Many programs have PCRE2 loaded, so the code may well be another JIT's. */
 static bool step_in_any_function(struct sfu_walker *w)
 {
-	if (w->nr_emulated >= MAX_EMULATED_FRAMES)
+	if (w->nr_emulated >= MAX_EMULATED_FRAMES) {
+		w->runtime.table = NULL; /* for the rest of this walk */
 		return false;
+	}
 	w->nr_emulated++;
 	if (!seems_to_have_record(w))
 		return sfu_step_in_function(w, SFU_MAX_FUNCTION_INSTRUCTIONS,
@@ -171,7 +174,8 @@ bool sfu_step_in_runtime(struct sfu_walker *w, enum sfu_end *end)
 	enum sfu_end result;
 
 	if (w->sp_inexact || !sfu_walker_find_code(w, w->pc - !w->pc_exact) ||
-	    !find_runtime(w) || !step_in(w, &w->runtime, &result))
+	    !find_runtime(w) || !sfu_env_spend(w->env, COST_ATTEMPT) ||
+	    !step_in(w, &w->runtime, &result))
 		return false;
 	*end = result;
 	w->last_unusual = w->trace->nr_frames - 1;
