@@ -60,7 +60,7 @@ context_switches() {
 	record_nmis 1 5000 300 -c 1 -e sfu_test/config=0/ -C 1
 	read -ra after < <(counter end_switching end_unreadable)
 	# shellcheck disable=SC2046 # a list
-	kill $(<"/proc/$pid/task/$pid/children") "$pid"
+	kill $(pgrep -P "$pid") "$pid"
 	echo "$((after[0] - before[0])) samples were taken in a context switch" | note
 	expect "${after[0]}" -gt "${before[0]}"
 	expect "${after[1]}" = "${before[1]}"
