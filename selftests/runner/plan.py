@@ -164,7 +164,9 @@ class Plan:
 
     def test_wide(self) -> Iterator[jobs.Job]:
         for script in names_in("selftests/wide", "*.sh"):
-            yield from self._boot(MAIN, [script], Guest(wide=True))
+            # That one keeps the default time-outs while it converts large compilers.
+            guest = TWO_CPUS if script == "side_by_side" else PARALLEL
+            yield from self._boot(MAIN, [script], replace(guest, wide=True))
 
     def test_runtimes(self) -> Iterator[jobs.Job]:
         for script in ("java", "others", "steps"):

@@ -64,9 +64,13 @@ in_perform() {
 }
 
 in_growth() {
+	local stub=
+
+	# There the call is made from just before the function, where no symbol is.
+	[ "$(uname -m)" = x86_64 ] || stub='\[unknown\] '
 	in_every_sample "$(ocaml_functions grow)$ocaml_main" "$1" grow
 	hot_stacks_in '(.* )?caml_call_realloc_stack' "(.* )?caml_call_realloc_stack \
-($(ocaml_functions descend))+caml_runstack $(ocaml_functions grow)$ocaml_main"
+$stub($(ocaml_functions descend))+caml_runstack $(ocaml_functions grow)$ocaml_main"
 }
 
 check "samples on a segment above the caller's" in_every_sample \
