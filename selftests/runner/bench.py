@@ -158,9 +158,9 @@ def java(kernel: vm.Kernel) -> Iterator[Row]:
         yield Row(f"{what}, one more", (long - short) / (many - few), at_most=limit)
         for cost, frames in ((short, few), (long, many)):
             yield Row(f"{what}, all {frames:.0f} frames", (cost - bare) / frames)
-    for state, limit in (("idle", 1.01), ("converting", None), ("tracking", 1.01)):
+    for state, most in (("idle", 1.01), ("converting", None), ("tracking", 1.01)):
         ours, stock = (median(figures[f"run.{name}"]) / MS for name in (state, "stock"))
-        yield Row(f"ms to run a JVM, {state}", ours, stock, STOCK, limit)
+        yield Row(f"ms to run a JVM, {state}", ours, stock, STOCK, most)
 
 
 def bystanders(kernel: vm.Kernel) -> Iterator[Row]:
