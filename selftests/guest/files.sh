@@ -35,9 +35,6 @@ by_build_id() {
 in_chroot() {
 	mkdir jail
 	cp "$programs/linked/bfd-static" jail/program
-	# Under ptrace the task callback runs inside exec, where no task waits for a table.
-	sleep 0.1
-	chroot jail /program
 	stepped chroot jail /program
 }
 

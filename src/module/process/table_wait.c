@@ -22,10 +22,20 @@
 #define WAKE_UP_NS (300 * NSEC_PER_USEC)
 #define DAEMON_CHECK_MS 50
 
+/*
+ * exec runs task_work early, under a lock that ptrace and /proc wait for. For a
+ * traced task it runs it again at the end, which is that task's one chance to wait.
+ */
+static bool holds_exec_lock(void)
+{
+	return current->in_execve &&
+	       mutex_is_locked(&current->signal->cred_guard_mutex);
+}
+
 /* The wait is in task_work, which also runs in exec, at exit and for freezing. */
 bool sfu_task_may_wait(void)
 {
-	return !current->in_execve && !(current->flags & PF_EXITING) &&
+	return !holds_exec_lock() && !(current->flags & PF_EXITING) &&
 	       !freezing(current) && current->normal_prio >= MAX_RT_PRIO &&
 	       !is_global_init(current) && !sfu_daemon_is_current();
 }
