@@ -102,6 +102,8 @@ full_cache() {
 	mount -t tmpfs -o size=16M,nr_inodes=200,mode=700 none disk
 	stop_daemon
 	start_daemon --cache disk/cache
+	# sframed makes the directory just after it has attached.
+	eventually test -d disk/cache
 	finds cache "^ok: disk/cache has room$"
 	refuses "No space" dd if=/dev/zero of=disk/filler bs=1M
 	refuses "disk/cache is on a full disk" sframectl doctor
