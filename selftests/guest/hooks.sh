@@ -95,7 +95,7 @@ beside_a_tracer() {
 	expect "$(<"$tracing"/trace)" "~" exit_mmap
 }
 
-# Nothing but the spinner ever runs on CPU 1. As on an isolated CPU, the kernel's
+# No thread of normal priority ever runs on CPU 1. As on an isolated CPU, the kernel's
 # unbound work and everything else are kept away from it.
 with_a_cpu_taken() {
 	local task spinner round server=/sys/kernel/debug/sched/fair_server/cpu1/runtime
@@ -111,7 +111,8 @@ with_a_cpu_taken() {
 	# shellcheck disable=SC2064 # the pid is known now
 	trap "kill -INT $!" EXIT
 	sleep 1
-	chrt -f 1 taskset 2 sh -c 'while :; do :; done' &
+	# Round-robin, since PREEMPT_RT ends no grace period without its threads of priority 1.
+	chrt -r 1 taskset 2 sh -c 'while :; do :; done' &
 	spinner=$!
 	# shellcheck disable=SC2064
 	trap "kill -KILL $spinner \$(jobs -p)" EXIT
