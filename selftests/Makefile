@@ -40,15 +40,17 @@ endef
 $(eval $(call test_program,step_check,selftests/step_check/*.c,-ldw))
 $(eval $(call test_program,whole,selftests/helpers/whole.c,-ldw))
 $(eval $(call test_program,held,selftests/helpers/held.c))
+$(eval $(call test_program,requests,selftests/helpers/requests.c))
 $(eval $(call test_program,probes,selftests/helpers/probes.c))
 $(eval $(call test_program,same_spot,selftests/helpers/same_spot.c,-lbpf))
 
 with_library := $(shared_library) -Wl,-rpath,\$$$$ORIGIN
 $(eval $(call test_program,jit,selftests/helpers/jit.c,$(with_library)))
+$(eval $(call test_program,cut_stack,selftests/helpers/cut_stack.c,$(with_library)))
 $(eval $(call test_program,backtrace,selftests/helpers/backtrace.c,$(with_library)))
 $(foreach name,jit profiler,$(eval $(call test_program,example-$(name),\
 	examples/$(name).c,-rdynamic $(with_library))))
-$(addprefix $(bin)/,jit backtrace example-jit example-profiler): | $(bin)/$(soname)
+$(addprefix $(bin)/,jit cut_stack backtrace example-jit example-profiler): | $(bin)/$(soname)
 $(OUT)/examples/%.o $(OUT)/selftests/helpers/%.o: file_cflags := -fomit-frame-pointer
 
 include $(wildcard selftests/helpers/*.mk)
@@ -109,7 +111,10 @@ install: scripts $(addprefix $(bin)/,sframectl sframed counter same_spot.bpf.o) 
 	$(guest_programs) $(fixtures)
 wide: install $(wide_fixtures)
 runtimes: install $(runtime_fixtures)
-benchmarks: install $(costs) $(if $(filter x86_64,$(ARCH)),\
+$(bin)/cost-go: selftests/bench/cost.go
+	$(go_build) -o $@ $<
+
+benchmarks: install $(costs) $(bin)/cost-go $(if $(filter x86_64,$(ARCH)),\
 	$(addprefix $(bin)/,build_table peak_memory rivals.so))
 sanitized: $(addprefix $(bin)/,sframectl sframed compare_libdw $(units:%=unit-%))
 fuzzers: $(patsubst selftests/fuzz/%.c,$(OUT)/fuzz-%,$(wildcard selftests/fuzz/*.c))
@@ -125,8 +130,10 @@ suites := $(notdir $(wildcard $(addprefix selftests/,guest native wide runtimes)
 scripts:
 	rm -rf $(addprefix $(OUT)/install/,$(suites))
 	mkdir -p $(OUT)/install
-	cp -r $(kselftest)/run_kselftest.sh $(kselftest)/kselftest $(OUT)/install
+	cp -r $(kselftest)/run_kselftest.sh $(kselftest)/kselftest examples/alerts.yml \
+		$(OUT)/install
 	cd selftests && cp --parents $(addsuffix /*.sh,lib bench demo $(suites)) \
+		demo/orders.py \
 		../$(OUT)/install
 	cd $(OUT)/install && ls $(suites:%=%/*.sh) | tr / : >kselftest-list.txt
 	for suite in $(suites); do \

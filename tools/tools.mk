@@ -51,13 +51,16 @@ $(OUT)/pic/%.o: %.c
 $(OUT)/tools/sframectl/cmd/self_test.o: \
 	file_cflags := -fomit-frame-pointer -fno-lto
 
-$(OUT)/sframectl: libraries := -ljson-c -ldw -pthread
+# Debian keeps demangle.h there, and Fedora in /usr/include.
+$(OUT)/tools/sframectl/target/target.o: file_cflags := -idirafter /usr/include/libiberty
+
+$(OUT)/sframectl: libraries := -ljson-c -ldw -liberty -pthread
 $(OUT)/sframectl: $(walker_objects) \
 	$(call objects_of,tools/sframectl/*.c tools/sframectl/*/*.c \
-	tools/common/maps.c tools/common/ring.c)
+	tools/common/maps.c tools/common/name_text.c tools/common/ring.c)
 # Bound at load, so that each worker need not look its symbols up again.
 $(OUT)/sframed: libraries := -lseccomp -lsodium -Wl,-z,now
-$(OUT)/sframed: $(call objects_of,tools/sframed/*.c)
+$(OUT)/sframed: $(call objects_of,tools/sframed/*.c tools/common/name_text.c)
 $(tools): $(converter_objects) $(OUT)/tools/common/control.o
 	$(say) LD $@
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(libraries) $(converter_libraries)

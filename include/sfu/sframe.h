@@ -9,6 +9,7 @@
 
 #include <sfu/error.h>
 #include <sfu/rule.h>
+#include <sfu/names.h>
 #include <sfu/runtime.h>
 
 #define SFU_MAX_SFRAME_SIZE (256u << 20)
@@ -80,9 +81,10 @@ enum sfu_error sfu_sframe_open(struct sfu_sframe *sframe,
 enum sfu_error sfu_sframe_function(const struct sfu_sframe *sframe, u32 index,
 				   struct sfu_function *function);
 
-/* The kind is SFU_RUNTIME_NONE unless the table has a descriptor that we know. */
-void sfu_sframe_runtime(const struct sfu_sframe *sframe,
-			struct sfu_runtime *runtime);
+/* The kind of each is 0 unless the table has a descriptor that we know. */
+void sfu_sframe_descriptors(const struct sfu_sframe *sframe,
+			    struct sfu_runtime *runtime,
+			    struct sfu_name_descriptor *names);
 
 /* Finds SFU_RULE_NONE where no row applies. */
 enum sfu_error sfu_sframe_find(const struct sfu_sframe *sframe, u64 address,

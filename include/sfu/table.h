@@ -61,6 +61,7 @@ struct sfu_table {
 	u64 code_bytes, covered; /* bytes of code: in all, and with a rule */
 	u32 nr_rows, nr_compact;
 	struct sfu_runtime runtime;
+	struct sfu_name_descriptor names;
 };
 
 /* @allocate returns zeroed memory. @pause is called now and then, if set. */

@@ -27,6 +27,16 @@
  * sfu_env_restorer(env, pc)       is this unreadable code a signal trampoline?
  * sfu_env_at_entry(env, pc)       is a uprobe hiding a function entry here?
  * sfu_env_spend(env, cost)        charge the walk's budget; false once it is gone
+ *
+ * And these, to name functions; see <sfu/names.h>:
+ *
+ * sfu_env_names(env)              the runtime, or NULL if this walk names nothing
+ * sfu_env_knows_name(env, hash)   has it been added? May be within a batch
+ * sfu_env_add_name(env, hash, &source)
+ *                                 report a name, and remember its hash
+ * sfu_env_thread_id(env)          as the thread itself sees it
+ * sfu_env_thread_hint(env, id)    what was last set for such an id, or 0
+ * sfu_env_set_thread_hint(env, id, hint)
  */
 #ifndef _SFU_WALK_H
 #define _SFU_WALK_H
@@ -108,12 +118,14 @@ struct sfu_trace {
 	u64 *frames;
 	u32 max_frames;
 	u32 reads_left; /* limit on reads of SFrame in the process's memory */
+	bool may_name; /* for the environment */
 
 	u32 nr_frames;
 	u32 nr_guessed; /* frames found without a rule */
 	enum sfu_end end;
 	bool wants_table; /* a table may yet arrive */
 	bool wants_time; /* the budget or the limit on reads ran out */
+	bool has_python, lacks_names; /* set only by a walk that names */
 	u64 missed_code; /* with wants_table: the first address that lacked one */
 	u64 wants_page; /* the first address that could not be read, or 0 */
 	struct sfu_resume_point resume; /* set with any of those three */

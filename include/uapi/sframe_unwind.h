@@ -2,7 +2,8 @@
 /*
  * The devices of sframe_unwind.ko, which Documentation/abi.rst describes. The
  * control device needs CAP_SYS_ADMIN in the initial user namespace. The other is
- * open to all, and concerns only the caller's own address space.
+ * open to all, and concerns only the caller's own address space, or that of a thread
+ * which it traces.
  *
  * Later versions only add: ioctls, flags, counters, and meanings for reserved
  * fields, which must be zero until then.
@@ -13,7 +14,7 @@
 #include <linux/ioctl.h>
 #include <linux/types.h>
 
-#define SFU_ABI_VERSION 2
+#define SFU_ABI_VERSION 3
 #define SFU_CONTROL_NAME "sframe_unwind"
 #define SFU_CONTROL_PATH "/dev/" SFU_CONTROL_NAME
 #define SFU_SELF_NAME "sframe_unwind_self"
@@ -29,6 +30,8 @@ struct sfu_counter {
 
 #define SFU_STATUS_TRACKING 0x1
 #define SFU_STATUS_DAEMON 0x2
+#define SFU_STATUS_NAMES 0x4
+#define SFU_STATUS_RUNTIMES 0x8
 
 /* Optional features, which a kernel may lack the means for. */
 #define SFU_FEATURE_DEFERRAL 0x1
@@ -147,6 +150,43 @@ struct sfu_file_info {
 	char reason[SFU_REASON_SIZE]; /* the last refusal, if any */
 };
 
+/* A token is a frame that stands for a function. No memory has such an address. */
+#define SFU_TOKEN_START 0x7000000000000000ull
+#define SFU_TOKEN_SPAN 0x0100000000000000ull
+#define SFU_TOKEN_UNNAMED (SFU_TOKEN_START + 1)
+#define sfu_is_token(frame) ((frame) - SFU_TOKEN_START < SFU_TOKEN_SPAN)
+
+#define SFU_NAME_TEXT_SIZE 488
+
+/* What the two parts of a name are. */
+enum sfu_name_kind {
+	SFU_NAME_PLAIN = 1, /* the name, and nothing */
+	SFU_NAME_PYTHON, /* a qualified name, and a file */
+	SFU_NAME_JAVA, /* a method, and a class */
+};
+
+/* The process has chosen these bytes, so they may be anything. */
+struct sfu_name {
+	__u64 start;
+	__u32 size;
+	__u32 kind;
+	__u16 sizes[2]; /* of each part, in bytes */
+	__u16 widths[2]; /* of its characters */
+	__u8 text[SFU_NAME_TEXT_SIZE];
+};
+
+#define SFU_NAMES_REFUSE 0x1 /* in: name no more of the last call's process */
+#define SFU_NAMES_FIRST \
+	0x2 /* out: earlier names of real addresses do not hold */
+
+struct sfu_names_request {
+	__aligned_u64 names; /* in: address of an array of sfu_name */
+	__u32 count; /* in: its length; out: how many were stored */
+	__u32 flags;
+	__u32 pid; /* out: of the process that they all belong to */
+	__u32 owner; /* out: the user who may read them */
+};
+
 #define SFU_IOCTL_TYPE 0xb9
 
 #define SFU_IOC_STATUS _IOWR(SFU_IOCTL_TYPE, 0xe0, struct sfu_status)
@@ -164,6 +204,9 @@ struct sfu_file_info {
 /* Since version 2. */
 #define SFU_IOC_TAKE2 _IOR(SFU_IOCTL_TYPE, 0xe8, struct sfu_request2)
 #define SFU_IOC_ANSWER2 _IOWR(SFU_IOCTL_TYPE, 0xe9, struct sfu_answer2)
+/* Since version 3. Functions are named while a descriptor is attached. */
+#define SFU_IOC_ATTACH_NAMES _IO(SFU_IOCTL_TYPE, 0xea)
+#define SFU_IOC_TAKE_NAMES _IOWR(SFU_IOCTL_TYPE, 0xeb, struct sfu_names_request)
 
 /* The rest is for SFU_SELF_PATH. */
 
@@ -187,6 +230,30 @@ struct sfu_jit_range {
 	__u32 reserved;
 };
 
+struct sfu_jit_query {
+	struct sfu_jit_range range; /* in: an address, as its start */
+	__s32 tid; /* of a thread that the caller traces with ptrace() */
+	__u32 reserved;
+};
+
+/* The fields of the tracepoint sframe_walk_end. */
+struct sfu_walk_end {
+	__u64 ip, pc; /* the innermost frame, and the last */
+	__u64 offset, inode; /* of pc's file; 0 if it has none */
+	__u32 frames,
+		guessed; /* how many there are, and how many had no rule */
+	char reason[16];
+	char process[16];
+	char binary[SFU_NAME_SIZE]; /* empty if another account has named it */
+};
+
+struct sfu_trace_info {
+	__u32 id; /* of that tracepoint, for perf_event_open() */
+	__u32 offset; /* of struct sfu_walk_end in its raw data */
+	__u32 flags; /* SFU_STATUS_* */
+	__u32 reserved;
+};
+
 struct sfu_backtrace_request {
 	__aligned_u64 frames; /* the address of an array of __u64 */
 	__aligned_u64 context; /* that of a struct sigcontext, or 0 for "here" */
@@ -201,5 +268,8 @@ struct sfu_backtrace_request {
 /* Returns the number of frames stored. */
 #define SFU_IOC_BACKTRACE \
 	_IOW(SFU_IOCTL_TYPE, 0xf2, struct sfu_backtrace_request)
+/* Since version 3. Finds the registered range around an address. */
+#define SFU_IOC_QUERY _IOWR(SFU_IOCTL_TYPE, 0xf3, struct sfu_jit_query)
+#define SFU_IOC_TRACE_INFO _IOR(SFU_IOCTL_TYPE, 0xf4, struct sfu_trace_info)
 
 #endif /* _UAPI_SFRAME_UNWIND_H */

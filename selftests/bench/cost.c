@@ -4,16 +4,23 @@
  *
  *   cost sample FRAMES [MAPPINGS [LIBRARY]]   a sample, FRAMES deep (0: no stack)
  *   cost first FRAMES                         the same, with an empty rule cache
+ *   cost turns FRAMES PROCESSES               the same, as processes take turns
  *   cost sfu | libgcc | libunwind FRAMES      a backtrace by that library
  *   cost hostile                              the same, on the worst stack
  *   cost program STACKS COMMAND...            a timer sample of a real program
+ *   cost under STACKS COMMAND...              samples a program that times itself
  *   cost spawn | map | map-code
+ *
+ * With BPF=1, a BPF program calls bpf_get_stackid() in place of each sample.
  */
 #include <dlfcn.h>
 #include <err.h>
 #include <execinfo.h>
 #include <fcntl.h>
+#include <linux/bpf.h>
+#include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -32,8 +39,10 @@
 #define CALLS 100
 #define BASE_FRAMES 6 /* measure(), sample(), main() and the C library's */
 #define PERIOD_NS 20000
+#define WARM_TURNS 3
+#define TURNS 5
 
-static bool with_stack = true, only_first;
+static bool with_stack = true, only_first, in_turn;
 static int (*unwinder)(void **frames, int size);
 
 static double now(void)
@@ -44,18 +53,58 @@ static double now(void)
 	return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
+static int bpf(int command, union bpf_attr attr)
+{
+	int fd = syscall(SYS_bpf, command, &attr, sizeof(attr));
+
+	if (fd < 0)
+		err(1, "bpf");
+	return fd;
+}
+
+/* The program returns 0, so that perf writes no sample. */
+static int stackid_program(enum bpf_prog_type type)
+{
+	int map = bpf(BPF_MAP_CREATE,
+		      (union bpf_attr){ .map_type = BPF_MAP_TYPE_STACK_TRACE,
+					.key_size = 4,
+					.value_size = 8 * PERF_MAX_STACK_DEPTH,
+					.max_entries = 4096 });
+	const struct bpf_insn code[] = {
+		{ BPF_LD | BPF_DW | BPF_IMM, 2, BPF_PSEUDO_MAP_FD, 0, map },
+		{ 0 },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, 3, .imm = BPF_F_USER_STACK },
+		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_stackid },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, 0 },
+		{ BPF_JMP | BPF_EXIT },
+	};
+	u32 skipped = with_stack ? 0 : 4;
+
+	return bpf(BPF_PROG_LOAD,
+		   (union bpf_attr){ .prog_type = type,
+				     .insn_cnt = ARRAY_SIZE(code) - skipped,
+				     .insns = (uintptr_t)(code + skipped),
+				     .license = (uintptr_t)"GPL" });
+}
+
 /* Tied to a CPU, as perf record's are, so that the deferral hook counts too. */
 static int open_unread(struct perf_event_attr attr, pid_t pid)
 {
+	bool is_timer = attr.type == PERF_TYPE_SOFTWARE, by_bpf = getenv("BPF");
 	int fd;
 
-	if (!with_stack)
+	if (!with_stack || by_bpf)
 		attr.sample_type &= ~PERF_SAMPLE_CALLCHAIN;
 	fd = syscall(SYS_perf_event_open, &attr, pid, 0, -1,
 		     PERF_FLAG_FD_CLOEXEC);
 	if (mmap(NULL, RING_SIZE + getpagesize(), PROT_READ, MAP_SHARED, fd,
 		 0) == MAP_FAILED)
 		err(1, "opening an event");
+	if (by_bpf &&
+	    ioctl(fd, PERF_EVENT_IOC_SET_BPF,
+		  stackid_program(is_timer ? BPF_PROG_TYPE_PERF_EVENT :
+					     BPF_PROG_TYPE_TRACEPOINT)))
+		err(1, "attaching a BPF program");
 	return fd;
 }
 
@@ -72,6 +121,29 @@ static void map_new_code(void)
 		err(1, "mmap");
 }
 
+/* One of the processes that take turns. The parent reads what each has measured. */
+static __always_inline void take_turns(void)
+{
+	double start, clock_cost, total = 0;
+	char nothing;
+	int i;
+
+	USE(write(STDOUT_FILENO, &total, sizeof(total)));
+	USE(read(STDIN_FILENO, &nothing, 1));
+	for (i = 0; i < WARM_TURNS + TURNS; i++) {
+		sched_yield();
+		start = now();
+		clock_cost = now() - start;
+		start = now();
+		traced_call();
+		if (i >= WARM_TURNS)
+			total += (now() - start - clock_cost) / TURNS;
+	}
+	/* Let the others finish first. */
+	sched_yield();
+	exit(write(STDOUT_FILENO, &total, sizeof(total)) < 0);
+}
+
 static KEEP void measure(void)
 {
 	struct perf_event_attr attr =
@@ -82,6 +154,8 @@ static KEEP void measure(void)
 	double start;
 	int batch, i;
 
+	if (in_turn)
+		take_turns();
 	if (!unwinder) {
 		sampler_open(&sampler, attr, 0, 0, RING_SIZE);
 		traced_call();
@@ -173,6 +247,43 @@ static KEEP void sample(int frames, int mappings, const char *library)
 	USE(0);
 }
 
+static int by_value(const void *a, const void *b)
+{
+	return *(const double *)a - *(const double *)b;
+}
+
+/* Each is started anew, and so has its own addresses. Prints the median cost. */
+static void turns(char *frames, int count)
+{
+	struct perf_event_attr attr =
+		sampler_tracepoint("syscalls/sys_enter_getppid");
+	double *costs = calloc(count, sizeof(*costs));
+	int go[2], results[2], i;
+
+	with_stack = atoi(frames);
+	/* In this class, a process that yields goes to the end of the queue. */
+	if (pipe2(go, O_CLOEXEC) || pipe2(results, O_CLOEXEC) ||
+	    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
+		err(1, "setting up");
+	for (i = 0; i < count; i++) {
+		if (!fork()) {
+			dup2(go[0], STDIN_FILENO);
+			dup2(results[1], STDOUT_FILENO);
+			_exit(execl("/proc/self/exe", "cost", "turn", frames,
+				    NULL));
+		}
+		USE(read(results[0], costs, sizeof(*costs)));
+	}
+	open_unread(attr, -1);
+	usleep(100000);
+	close(go[1]);
+	for (i = 0; i < count; i++)
+		if (read(results[0], costs + i, sizeof(*costs)) <= 0)
+			err(1, "read");
+	qsort(costs, count, sizeof(*costs), by_value);
+	printf("%.0f %s\n", costs[count / 2], frames);
+}
+
 /* As many rows as fit in a block come before the call. */
 static __attribute__((aligned(256))) KEEP void dense(int left)
 {
@@ -226,6 +337,15 @@ static void program(char **command)
 	run(command, 1ull << 60);
 	unsampled = run(command, 1ull << 60);
 	printf("%.0f\n", PERIOD_NS * (1 - unsampled / run(command, PERIOD_NS)));
+}
+
+static void under(char **command)
+{
+	open_unread(sampler_tracepoint("syscalls/sys_enter_getppid"), -1);
+	usleep(100000);
+	if (!fork())
+		_exit(execvp(command[0], command));
+	wait(NULL);
 }
 
 static void spawn(void)
@@ -298,14 +418,20 @@ int main(int argc, char **argv)
 				 "unw_backtrace");
 
 	only_first = !strcmp(argv[1], "first");
-	if (unwinder || only_first || !strcmp(argv[1], "sample")) {
+	in_turn = !strcmp(argv[1], "turn");
+	if (unwinder || only_first || in_turn || !strcmp(argv[1], "sample")) {
 		sample(atoi(argv[2]), argc > 3 ? atoi(argv[3]) : 0,
 		       argc > 4 ? argv[4] : NULL);
+	} else if (!strcmp(argv[1], "turns")) {
+		turns(argv[2], atoi(argv[3]));
 	} else if (!strcmp(argv[1], "hostile")) {
 		dense(130);
 	} else if (!strcmp(argv[1], "program")) {
 		with_stack = atoi(argv[2]);
 		program(argv + 3);
+	} else if (!strcmp(argv[1], "under")) {
+		with_stack = atoi(argv[2]);
+		under(argv + 3);
 	} else if (!strcmp(argv[1], "spawn")) {
 		repeat(spawn, 5, 64);
 	} else {

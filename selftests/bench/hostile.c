@@ -2,10 +2,12 @@
 /*
  * hostile STACK: prints how long the test PMU's interrupt takes on a stack that is
  * made to be costly, and how many frames the sample has. See stacks[].
+ * With STOPS set, it stops itself first.
  */
 #include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -216,6 +218,8 @@ int main(int argc, char **argv)
 	attr.type = type;
 	map_code();
 	sampler_open(&ring, attr, 0, 0, 256 << 10);
+	if (getenv("STOPS"))
+		raise(SIGSTOP);
 	for (i = 0; i < ARRAY_SIZE(stacks); i++)
 		if (!strcmp(argv[1], stacks[i].name))
 			stacks[i].make();

@@ -34,6 +34,31 @@ samples() {
 	done
 }
 
+# taking_turns NAME PROGRAM FRAMES
+taking_turns() {
+	sysctl -q kernel.randomize_va_space=2
+	figure "sample.$1.turns" "$($2 turns "$3" 200)"
+	sysctl -q kernel.randomize_va_space=0
+}
+
+# Without a stack, and then with the kernel's own.
+stock_samples() {
+	figure sample.bare "$(cost sample 0)"
+	taking_turns bare cost 0
+	figure sample.bare.go "$(cost under 0 cost-go)"
+	samples stock cost-fp
+	taking_turns stock cost-fp 32
+	figure sample.stock.go "$(cost under 1 cost-go)"
+}
+
+our_samples() {
+	samples ours cost
+	samples ours-on-fp cost-fp
+	figure sample.first.32 "$(cost first 32)"
+	taking_turns ours cost 32
+	figure sample.ours.go "$(cost under 1 cost-go)"
+}
+
 # real NAME COMMAND...
 real() {
 	local walks frames
@@ -53,9 +78,7 @@ start_processes() {
 	done
 }
 
-walks() {
-	figure sample.bare "$(cost sample 0)"
-	samples stock cost-fp
+other_work() {
 	operations stock
 	load
 	start_daemon
@@ -64,14 +87,13 @@ walks() {
 	set_parameter always_on 1
 	sframectl sync
 	operations profiling
-	samples ours cost
-	samples ours-on-fp cost-fp
-	figure sample.first.32 "$(cost first 32)"
 }
 
-real_programs() {
+walks() {
+	stock_samples
 	load always_on=1 map_wait_ms=600000
 	start_daemon
+	our_samples
 	real python3 python3 -c 'import json, re, decimal, argparse'
 	real sqlite3 sqlite3 :memory: \
 		'select count(distinct hex(value * value)) from generate_series(1, 30000)'

@@ -44,6 +44,8 @@ folded() {
 			for (i = 2; i <= NF; i++) {
 				split($i, word, " ")
 				if (word[1] ~ /^ffff............$/) continue
+				if (word[2] ~ /^py::/)
+					sub(/:[^:]*$/, "", word[2])
 				if (word[2] == "[unknown]" && sub(/.*\//, "[", word[3]))
 					word[2] = substr(word[3], 1, length(word[3]) - 1) "]"
 				stack = ";" word[2] stack
@@ -75,3 +77,15 @@ sframed --cache "$work/cache" &
 daemon=$!
 sframectl sync
 profile with
+
+# Names need what deferral needs, which is Linux 5.16.
+sframectl status | grep -E '^ *deferral:? +on$' >/dev/null || exit 0
+kill "$daemon" && wait "$daemon"
+sframed --cache "$work/cache" --names &
+daemon=$!
+sframectl sync
+echo
+echo "With sframed --names: a Python program"
+perf record -q -N -e cpu-clock -F 499 -g -o "$work/perf.data" -- \
+	python3 "$install/demo/orders.py" "${ROUNDS:-1}"
+folded python

@@ -10,9 +10,16 @@ out=build/demo
 mkdir -p $out
 sed -u -e "/^folded /{ w $out/folded" -e 'd; }'
 echo
-for run in without with; do
-	sed -n "s/^folded $run //p" $out/folded |
-		perl "$flamegraph" --title "${run^} sframe_unwind" --hash --height 12 \
-			--fontsize 9 --minwidth 4 >$out/flame-$run.svg
-	echo "Flame graph $run the module: $out/flame-$run.svg"
-done
+
+# draw RUN TITLE
+draw() {
+	grep -q "^folded $1 " $out/folded || return 0
+	sed -n "s/^folded $1 //p" $out/folded |
+		perl "$flamegraph" --title "$2" --hash --height 12 \
+			--fontsize 9 --minwidth 4 >"$out/flame-$1.svg"
+	echo "$2: $out/flame-$1.svg"
+}
+
+draw without "Without sframe_unwind"
+draw with "With sframe_unwind"
+draw python "Python and C, with sframed --names"

@@ -18,7 +18,7 @@ make module tools OUT=$out
 mkdir -p $out/install/{bin,demo,lib}
 cp sframe_unwind.ko $out/install
 cp $out/sframectl $out/sframed $out/install/bin
-cp selftests/demo/demo.sh $out/install/demo
+cp selftests/demo/{demo.sh,orders.py} $out/install/demo
 cp selftests/lib/mix.sh $out/install/lib
 gcc -O2 -D_GNU_SOURCE -Iinclude -Itools -o $out/install/bin/whole \
 	selftests/helpers/whole.c tools/common/util.c src/core/{arch,row,sframe,table}.c \

@@ -2,7 +2,10 @@
 /*
  * Fuzzes the stepping through generated code. The input is the runtime descriptor,
  * the registers, and all of the process's memory. A walk must keep to its budget.
+ * The last bytes of that memory are also the name descriptor.
  */
+#include <uapi/sframe_unwind.h>
+
 #include "common/sfu_env.h"
 #include "fuzz.h"
 #include "sframe/encoder.h"
@@ -31,6 +34,17 @@ static bool copy(struct sfu_env *env, u64 address, void *to, u32 size)
 		return false;
 	memcpy(to, memory.data + offset, size);
 	return true;
+}
+
+static enum sfu_name_result add_name(struct sfu_env *env,
+				     const struct sfu_name_source *source)
+{
+	struct sfu_name name;
+
+	if (source->start & 0x100 && !sfu_is_token(source->start))
+		return SFU_NAME_OVERLAPS;
+	return sfu_name_copy(env, source, &name) ? SFU_NAME_ADDED :
+						   SFU_NAME_MISSED;
 }
 
 /* One function, with the frame of LuaJIT's interpreter. */
@@ -65,7 +79,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct sfu_env env = { .copy = copy,
 			       .ranges = ranges,
 			       .nr_ranges = ARRAY_SIZE(ranges),
+			       .add_name = add_name,
+			       .thread_id = 1,
 			       .budget = BUDGET };
+	struct sfu_named_runtime named = { .bias = MEMORY };
 	struct fixture fixture;
 	struct sfu_table *table;
 	struct sfu_trace trace;
@@ -79,6 +96,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 				size - sizeof(fixture) };
 	env.arch = fixture.is_arm64 & 1 ? SFU_ARM64 : SFU_X86_64;
 	env.rule_cache = (struct sfu_rule_cache){ entries, ++key };
+	memcpy(&named.descriptor, data + size - sizeof(named.descriptor),
+	       sizeof(named.descriptor));
+	if (named.descriptor.kind - 1 < SFU_NR_NAMES_KINDS - 1)
+		env.names = &named;
 	for (i = 0; i < SFU_MAX_REGISTERS; i++)
 		env.registers[i] = MEMORY + fixture.registers[i];
 	table = make_table(env.arch, &fixture.runtime);

@@ -163,7 +163,53 @@ def runtime_scene(arch, kind):
     registers[7] = registers[31] = stack
     header = struct.pack("<BBH32H", arch == "arm64", 20, code(), *registers)
     descriptor = struct.pack(f"<I{len(layout)}i", kind, *layout).ljust(88, b"\0")
-    return header + descriptor + memory
+    return header + descriptor + memory + names_scene(kind, base + len(memory), stack)
+
+
+def names_scene(kind, at, stack):
+    """The rest of that memory: objects of Java or Python, and a name descriptor."""
+    base = 0x10000
+    if kind == 6:
+        # One object serves as a method, its constant pool, its class and a symbol.
+        offsets = (0x108, 0x100, *[0x100] * 5, 0x108, 0x118)
+        words = (at, 5, 0x656D616E41, at)
+        return struct.pack("<4QI9iI16x", *words, 2, *offsets, 24)
+    thread, frame, code, text = at + 16, at + 48, at + 80, at + 112
+    marker = base + stack + 8 * random.randrange(8)
+    words = (
+        at + 8,
+        thread,
+        0,
+        1,
+        frame,
+        0,
+        marker,
+        code,
+        0,
+        0,
+        0,
+        base,
+        text,
+        text + 48,
+    )
+    string = struct.pack("<2QqqQ8s", 0, 0, 4, -1, 0x64, b"name")
+    layout = (
+        at - base,
+        0,
+        32,
+        0,
+        0,
+        8,
+        16,
+        0,
+        8,
+        random.choice((0, 16)),
+        16,
+        24,
+        40,
+        56,
+    )
+    return struct.pack("<14Q", *words) + 2 * string + struct.pack("<I14i", 1, *layout)
 
 
 def archive(kind, prefix):

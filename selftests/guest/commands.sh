@@ -176,6 +176,18 @@ status_names_files() {
 		"$(status .memory.budget_bytes)"
 }
 
+alerts_use_real_metrics() {
+	local name
+
+	running
+	sframectl status --prometheus >metrics
+	grep -oE 'sframe_unwind_\w+(\{reason="\w+")?' "$install/alerts.yml" | sort -u >used
+	expect "$(wc -l <used)" -ge 8
+	while read -r name; do
+		grep -q "^${name}[ {}]" metrics || expect "$name" = "a metric"
+	done <used
+}
+
 # Cores keep each file's first page, which is Debian's default but not every kernel's.
 echo 0x33 >/proc/$$/coredump_filter
 check "stack: a live python3, as eu-stack has it" live_python
@@ -186,4 +198,5 @@ check "stack: as a core_pattern handler" as_core_handler
 check "stack: a user's own process" own_process
 check "explain" explain
 check "status names the files in which stacks end" status_names_files
+check "the example alerts use metrics that exist" alerts_use_real_metrics
 finish_in_guest

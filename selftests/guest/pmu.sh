@@ -5,6 +5,8 @@
 . "$(dirname "$0")/../lib/guest.sh"
 # shellcheck source=selftests/lib/pmu.sh
 . "$install/lib/pmu.sh"
+# shellcheck source=selftests/lib/explain.sh
+. "$install/lib/explain.sh"
 
 declare -A config=([plain]=0 [PEBS]=1 [IBS]=2)
 
@@ -76,6 +78,46 @@ costly_stack() {
 	counter_is end_over_budget "$2" "$before"
 }
 
+# explaining TARGET COMMAND...: until that has ended.
+explaining() {
+	sframectl explain --json --duration 600 "$1" >report &
+	local pid=$!
+	sleep 2
+	sframectl sync
+	"${@:2}"
+	kill -INT "$pid"
+	wait "$pid"
+}
+
+# explains_nmis PATTERN COMMAND...: its reasons, while perf samples it by NMIs. A task's
+# own events are off while it is switched, so this takes the whole machine.
+explains_nmis() {
+	local pid
+
+	needs_nmis
+	taskset -c 1 "${@:2}" >/dev/null &
+	pid=$!
+	sleep 1
+	explaining --all record_nmis 1 5000 300 -c 1 -e sfu_test/config=0/ -C 1
+	reported "[.stops[] | select(.program == \"$(</proc/"$pid"/comm)\").reason] | unique |
+		join(\" \")" "^$1\$"
+	# shellcheck disable=SC2046 # a list
+	kill $(pgrep -P "$pid") "$pid"
+}
+
+go_on() {
+	kill -CONT "$1"
+	wait "$1"
+}
+
+explains_costly_stack() {
+	load_pmu
+	STOPS=1 taskset -c 0 hostile searches &
+	eventually grep -q '^State:.T' /proc/$!/status
+	explaining $! go_on $!
+	reasons_are over_budget
+}
+
 check "the module and the daemon start" counter_is daemon = 1
 for driver in PEBS IBS; do
 	check "$driver: swapped-out stack pages, in user mode" swapped_out $driver user
@@ -86,5 +128,10 @@ check "NMIs into system calls and page faults, as from PEBS" entry_code PEBS 500
 check "NMIs into context switches" context_switches
 check "a costly stack is finished later" costly_stack searches -gt
 check "127 frames of JIT code need no second walk" costly_stack jit =
+check "explain: kernel_entry" explains_nmis kernel_entry "$programs/chain" spin 0
+# A switch comes only by way of the kernel's entry code.
+check "explain: switching" explains_nmis "(kernel_entry )?switching" \
+	perf bench sched pipe -l 2000000000
+check "explain: over_budget" explains_costly_stack
 check "the test PMU unloads" unload_pmu
 finish_in_guest

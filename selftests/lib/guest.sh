@@ -20,6 +20,7 @@ start='[^ ]+ __libc_start_main[^ ]* _start'
 # shellcheck disable=SC2034
 whole_chain="leaf middle outer main $start"
 daemon_log=$scratch/sframed.log
+declare -a daemon_options
 
 # start_daemon OPTION...
 start_daemon() {
@@ -86,7 +87,7 @@ running() {
 
 	if [ ! -e "$scratch/reusable" ]; then
 		load
-		start_daemon
+		start_daemon "${daemon_options[@]}"
 		(cd $parameters && grep . ./*) | sed 's/^..//; s/:/=/' >"$scratch/reusable"
 	fi
 	declare -A settings

@@ -71,11 +71,20 @@ documented() {
 all_is_documented() {
 	grep -oP 'counter\(\K\w+|"", "\K\w+' /src/src/module/{base/counters.h,top/report.c} -h |
 		documented "$man"/sframectl.8
-	grep -oP '^\tend\(\w+, \K\w+' /src/include/sfu/walk.h |
-		documented /src/Documentation/troubleshooting.rst
 	grep -oP 'PARM_DESC\(\K\w+' /src/src/module/top/main.c | documented /src/Documentation/usage.rst
 	grep -oP '^#define \KSFU_IOC_\w+' /src/include/uapi/sframe_unwind.h |
 		documented /src/Documentation/abi.rst
+}
+
+# In both directions, and each but "root" has a remedy.
+same_reasons() {
+	local header=/src/include/sfu/walk.h
+
+	expect "$(sed -n '/^Why a stack ended/,/^Held samples/s/^\W\W\([a-z_]\+\)\W\W  .*/\1/p' \
+		/src/Documentation/troubleshooting.rst | words)" = \
+		"$(grep -oP '^\tend\(\w+, \K\w+' "$header" | words)"
+	expect "$(grep -oP '^\t\[SFU_END_\K\w+' /src/tools/sframectl/cmd/remedy.c | words)" = \
+		"$(grep -oP '^\tend\(\K\w+' "$header" | grep -vx ROOT | words)"
 }
 
 library_is_mit() {
@@ -98,7 +107,8 @@ for command in $(commands); do
 done
 check "the options of sframed" same_options OPTIONS sframed
 check "the library's functions" same_functions
-check "counters, reasons, parameters and ioctls are documented" all_is_documented
+check "counters, parameters and ioctls are documented" all_is_documented
+check "the reasons for which a walk ends" same_reasons
 check "all that the library is built from is under the MIT licence" library_is_mit
 check "one version" one_version
 finish

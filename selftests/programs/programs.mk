@@ -159,9 +159,9 @@ $(call fixture,tiny/1000,$(from)/tiny.S,$(CC) -E -o $(OUT)/tiny.s $$< && \
 		$(CROSS_COMPILE)as --defsym NUMBER=$$$$n -o $(OUT)/tiny.o $(OUT)/tiny.s && \
 		$(CROSS_COMPILE)ld -n -s -z noexecstack -o $$(@D)/$$$$n $(OUT)/tiny.o || exit; \
 	done)
-$(call fixture,mixed,$(from)/mixed.go,GOCACHE=/cache/go CGO_ENABLED=1 CC=$(CC) \
-	GOARCH=$(subst x86_64,amd64,$(ARCH)) GOTOOLCHAIN=local \
-	go build -buildvcs=false -o $$@ $$<)
+go_build := GOCACHE=/cache/go CGO_ENABLED=1 CC=$(CC) GOTOOLCHAIN=local \
+	GOARCH=$(subst x86_64,amd64,$(ARCH)) go build -buildvcs=false
+$(call fixture,mixed,$(from)/mixed.go,$(go_build) -o $$@ $$<)
 $(call compiled,crypto,crypto.c,/cache/guest-$(ARCH)/root/usr/lib/$(triple)/libcrypto.so.3 \
 	-Wl$(,)-z$(,)now$(,)--allow-shlib-undefined)
 $(foreach words,40 48 56 64,$(call compiled,relay/$(words).so,relay.c $(from)/relay.h,\

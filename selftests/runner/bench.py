@@ -76,28 +76,57 @@ def in_guest(kernel: vm.Kernel, job: str, guest: vm.Guest = COUNTING) -> Figures
     return parse(outcome.output)
 
 
-def walks(kernel: vm.Kernel) -> Iterator[Row]:
-    figures = in_guest(kernel, "bench/instructions.sh walks real_programs")
+def walks(kernel: vm.Kernel, setting: str = "") -> Iterator[Row]:
+    figures = in_guest(kernel, f"{setting} bench/instructions.sh walks")
 
-    def per_frame(name: str) -> float:
+    def per_frame(name: str, bare: str = "bare") -> float:
         cost, frames = figures[f"sample.{name}"]
-        return (cost - figures["sample.bare"][0]) / frames
+        return (cost - figures[f"sample.{bare}"][0]) / frames
 
     unit, stock = "instructions per frame", "stock walk"
-    for frames, limit in ((8, 1.5), (32, 1.0), (127, 0.8)):
+    short = 0.9 if kernel.arch == "arm64" else 0.61
+    for frames, limit in ((8, short), (32, 0.55), (127, 0.8)):
         ours, theirs = per_frame(f"ours.{frames}"), per_frame(f"stock.{frames}")
         yield Row(f"{unit}, {frames} frames", ours, theirs, stock, limit)
+    for name, what in (("turns", "32, 200 processes in turn"), ("go", "32 of Go")):
+        ours, theirs = (
+            per_frame(f"{run}.{name}", f"bare.{name}") for run in ("ours", "stock")
+        )
+        yield Row(f"{unit}, {what}", ours, theirs, stock, 0.55)
     theirs = per_frame("stock.32")
     yield Row(
         f"{unit}, 32 with frame pointers", per_frame("ours-on-fp.32"), theirs, stock
     )
-    yield Row(
-        f"{unit}, 32, none in the rule cache", per_frame("first.32"), theirs, stock
-    )
+    yield Row(f"{unit}, 32, none in the rule cache", per_frame("first.32"), at_most=120)
     for name in ("python3", "sqlite3", "c++"):
         cost, depth = figures[f"real.{name}"]
         ours = (cost - figures[f"real.{name}.bare"][0]) / depth
-        yield Row(f"{unit}, {name} ({depth:.0f} frames)", ours, theirs, stock, 1.5)
+        yield Row(f"{unit}, {name} ({depth:.0f} frames)", ours, at_most=75)
+
+
+def bpf_walks(kernel: vm.Kernel) -> Iterator[Row]:
+    return walks(kernel, "BPF=1")
+
+
+def nginx(kernel: vm.Kernel) -> Iterator[Row]:
+    guest = replace(COUNTING, extra=vm.CACHE / f"nginx-{kernel.arch}")
+    figures = in_guest(kernel, "bench/nginx.sh", guest)
+    alone = figures["alone"][0]
+    yield Row("millions of instructions for nginx, not sampled", alone / MS)
+    for rate in (99, 999):
+        for name, what in (
+            ("ours", "the module"),
+            ("fp", "stock -g"),
+            ("dwarf", "--call-graph dwarf"),
+        ):
+            server, perf, frames = figures[f"{name}.{rate}"]
+            what = f"at {rate} Hz, {what} ({frames:.1f} frames)"
+            yield Row(f"% added to nginx {what}", 100 * (server / alone - 1))
+            yield Row(f"% in perf {what}", 100 * perf / alone)
+
+
+def other_work(kernel: vm.Kernel) -> Iterator[Row]:
+    figures = in_guest(kernel, "bench/instructions.sh other_work")
     for state, limit in (("idle", 1.01), ("profiling", 1.05)):
         for name in ("spawn", "map", "map-code"):
             ours, theirs = figures[f"{name}.{state}"][0], figures[f"{name}.stock"][0]
@@ -161,6 +190,20 @@ def java(kernel: vm.Kernel) -> Iterator[Row]:
     for state, most in (("idle", 1.01), ("converting", None), ("tracking", 1.01)):
         ours, stock = (median(figures[f"run.{name}"]) / MS for name in (state, "stock"))
         yield Row(f"ms to run a JVM, {state}", ours, stock, STOCK, most)
+
+
+def python(kernel: vm.Kernel) -> Iterator[Row]:
+    other = vm.CACHE / f"python-{kernel.arch}"
+    guest = replace(COUNTING, runtimes=True, extra=other)
+    figures = in_guest(kernel, "bench/python.sh", guest)
+    for version in ("3.11", "3.13"):
+        (native, _), (short, few), (long, many) = (
+            figures[f"{version}.{name}"] for name in ("native", "short", "long")
+        )
+        what = f"instructions per Python {version} frame"
+        yield Row(f"{what}, one more", (long - short) / (many - few), at_most=150)
+        for cost, frames in ((short, few), (long, many)):
+            yield Row(f"{what}, all {frames:.0f} frames", (cost - native) / frames)
 
 
 def bystanders(kernel: vm.Kernel) -> Iterator[Row]:
@@ -254,7 +297,8 @@ def rivals() -> Iterator[Row]:
         for column, caches in enumerate(("warm", "cold")):
             for rival, limit in limits.items():
                 ours, theirs = figures["core"][column], figures[rival][column]
-                yield Row(f"ns per frame, {name}, {caches}", ours, theirs, rival, limit)
+                most = 5 if limit is None and caches == "cold" else limit
+                yield Row(f"ns per frame, {name}, {caches}", ours, theirs, rival, most)
 
 
 def table_of(path: Path) -> list[float]:
@@ -314,6 +358,9 @@ def converting() -> Iterator[Row]:
 COUNTED = (
     growth,
     walks,
+    bpf_walks,
+    other_work,
+    nginx,
     interrupts,
     own_stack,
     system_wide,
@@ -321,6 +368,7 @@ COUNTED = (
     mappings,
     opening,
     java,
+    python,
 )
 
 
@@ -335,8 +383,14 @@ def kernels_for(kernels: list[vm.Kernel], pattern: str) -> list[vm.Kernel]:
 
 
 def parts_for(kernels: list[vm.Kernel], pattern: str) -> list[str]:
-    arches = [kernel.arch for kernel in kernels if re.search(pattern, f"{kernel} java")]
-    return [vm.RUNTIMES, *(f"runtimes-guest-{arch}" for arch in arches)] * bool(arches)
+    parts = []
+    for kernel in kernels:
+        if any(re.search(pattern, f"{kernel} {name}") for name in ("java", "python")):
+            guest = f"runtimes-guest-{kernel.arch}"
+            parts += [vm.RUNTIMES, guest, f"python-{kernel.arch}"]
+        if re.search(pattern, f"{kernel} nginx"):
+            parts.append(f"nginx-{kernel.arch}")
+    return parts
 
 
 def run(kernels: list[vm.Kernel], pattern: str) -> bool:

@@ -45,7 +45,7 @@ GUEST_TESTS = (
     *("loading", "hooks", "doctor", "full-size"),
     # These test code that is the same on both architectures.
     *("limits", "activation", "tables", "commands", "isolation", "waiting"),
-    *("stalls", "cache", "full-limits"),
+    *("stalls", "cache", "full-limits", "explain"),
 )
 # These count instructions or rely on the default time-outs, and need only x86-64.
 COUNTED_TESTS = (
@@ -142,8 +142,9 @@ class Plan:
         yield from self._boot([X86_64], ["stock", "consumers", "frames"], ONE_CPU)
         yield from self._boot([ARM64], ["stock", "frames"], ONE_CPU)
         yield from self._boot([X86_64], ["basics", "limits", "activation"], ONE_CPU)
+        yield from self._boot([X86_64], ["explain"], ONE_CPU)
         yield from self._boot([X86_64], ["deferral"], TWO_CPUS)
-        yield from self._boot([X86_64], ["java-short"], WITH_RUNTIMES)
+        yield from self._boot([X86_64], ["java-short", "names-short"], WITH_RUNTIMES)
         yield from self._only(*map(jobs.native_job, NATIVE_TESTS))
         yield from self._only(*map(inspect_job, MAIN))
         yield from self.lint()
@@ -153,6 +154,7 @@ class Plan:
         for kernel, scripts in (
             (ARM64, ["basics", "consumers", "files", "library", "doctor", "full-size"]),
             (X86_64, ["waiting", "stalls", "cache", "tables"]),
+            (ARM64, ["explain"]),
             (X86_64, ["files", "library", "commands", "doctor", "isolation"]),
             (X86_64, ["full-limits", "full-size"]),
         ):
@@ -171,6 +173,17 @@ class Plan:
     def test_runtimes(self) -> Iterator[jobs.Job]:
         for script in ("java", "others", "steps"):
             yield from self._boot(MAIN, [script], WITH_RUNTIMES)
+        yield from self._boot(MAIN, ["java-names"], WITH_RUNTIMES)
+        for kernel in MAIN:
+            other = vm.CACHE / f"python-{kernel.arch}"
+            guest = replace(WITH_RUNTIMES, extra=other)
+            for job in self._boot([kernel], ["python-names", "perf-maps"], guest):
+                yield replace(job, parts=[*job.parts, other.name])
+        for kernel in MAIN:
+            nginx = vm.CACHE / f"nginx-{kernel.arch}"
+            guest = replace(WITH_RUNTIMES, extra=nginx)
+            for job in self._boot([kernel], ["explain-machine"], guest):
+                yield replace(job, parts=[*job.parts, nginx.name])
         source = vm.CACHE / "java-source"
         for job in self._boot(MAIN, ["javac"], replace(WITH_RUNTIMES, extra=source)):
             yield replace(job, parts=[*job.parts, source.name])

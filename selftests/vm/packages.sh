@@ -7,7 +7,7 @@ suite=trixie
 host_packages=(mmdebstrap bubblewrap debian-archive-keyring xz-utils zstd)
 
 tool_libraries=(libelf-dev libdw-dev libjson-c-dev libseccomp-dev libbpf-dev
-	libunwind-dev libsodium-dev)
+	libunwind-dev libsodium-dev libiberty-dev)
 
 build_packages=(
 	build-essential pkgconf git "${tool_libraries[@]}"
@@ -47,14 +47,14 @@ runtime_packages=(
 # What our packages depend on, and a kernel that has few modules to index.
 systemd_packages=(
 	systemd-sysv udev kmod dkms linux-image-cloud-amd64 linux-headers-cloud-amd64
-	initramfs-tools pahole gcc-for-host linux-perf procps jq xz-utils
+	initramfs-tools pahole gcc-for-host linux-perf procps jq xz-utils python3-minimal
 	libjson-c5 libseccomp2 libsodium23
 )
 
 # What "make demo HOST=1" needs, besides the kernel's headers.
 demo_packages=(
 	build-essential libelf-dev libdw-dev libjson-c-dev libseccomp-dev libsodium-dev
-	linux-perf kmod python3 sqlite3 xz-utils zstd openssl libdevel-nytprof-perl
+	libiberty-dev linux-perf kmod python3 sqlite3 xz-utils zstd openssl libdevel-nytprof-perl
 )
 
 # What boots a machine with Secure Boot, and what its owner needs to enrol a key.

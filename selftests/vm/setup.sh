@@ -10,6 +10,8 @@
 #   binutils           an assembler for each SFrame variant, and ruff
 #   source             checkpatch and kselftest, from Debian's kernel source
 #   java-source        a module of the source of each JDK, for javac to compile
+#   python-ARCH        Debian 12's Python, and the library of Debian 13's
+#   nginx-ARCH         nginx, and the packer UPX
 #   linux              all of that source
 #   debug-ARCH         a small kernel with KASAN and lockdep, built from it
 #   kcsan-x86_64       another, with KCSAN
@@ -278,6 +280,22 @@ source.extractall(sys.argv[2], [n for n in source.namelist() if n.startswith("ja
 			"/cache/java-source/$version"
 	done
 	rm -r "$1/packages"
+}
+
+make_python() {
+	local arch
+
+	arch=$(debian_arch "${1##*python-}")
+	unpack "$1" bookworm "$arch" python3.11-minimal libpython3.11{,-minimal,-stdlib}
+	unpack "$1" "$suite" "$arch" libpython3.13
+	rm -r "${1:?}"/{etc,usr/share}
+	find "$1" \( -xtype l -o -lname '/*' \) -delete
+}
+
+make_nginx() {
+	unpack "$1" "$suite" "$(debian_arch "${1##*nginx-}")" nginx libcrypt1 upx-ucl
+	rm -r "${1:?}/usr/share"
+	find "$1" \( -xtype l -o -lname '/*' \) -delete
 }
 
 make_linux() {

@@ -159,6 +159,10 @@ fault:
 	return false;
 }
 
+static inline void sfu_regs_set_lr(struct pt_regs *regs, u64 value)
+{
+}
+
 /* Where the instruction under the uprobe being handled is kept, if anywhere. */
 static inline struct arch_uprobe **sfu_current_auprobe(struct uprobe_task *utask)
 {
@@ -226,6 +230,11 @@ static __always_inline void sfu_user_reads_begin(void)
 {
 	/* An empty range at 0 is never refused. */
 	bool __maybe_unused allowed = user_access_begin(NULL, 0);
+}
+
+static inline void sfu_regs_set_lr(struct pt_regs *regs, u64 value)
+{
+	procedure_link_pointer_set(regs, value);
 }
 
 /* The read itself is unprivileged, and masked against speculation. */

@@ -4,7 +4,11 @@
 #define _SFU_COMPAT_THREAD_H
 
 #include <linux/sched.h>
+#include <linux/sched/coredump.h>
 #include <linux/string.h>
+#ifdef SFU_HAVE_EXEC_STATE
+#include <linux/sched/exec_state.h>
+#endif
 
 /* As of the last context switch, if the thread has changed it directly. */
 static inline unsigned long sfu_thread_pointer(void)
@@ -31,6 +35,20 @@ static inline bool sfu_task_is_on_cpu(struct task_struct *task)
 	return smp_load_acquire(&task->on_cpu);
 #else
 	return false;
+#endif
+}
+
+/*
+ * Any context, under RCU. May the current task's user read its memory? Newer kernels
+ * keep that in the task, and no longer in its mm.
+ */
+static inline bool sfu_current_is_dumpable(void)
+{
+#ifdef SFU_HAVE_EXEC_STATE
+	return READ_ONCE(rcu_dereference_raw(current->exec_state)->dumpable) ==
+	       TASK_DUMPABLE_OWNER;
+#else
+	return get_dumpable(current->mm) == SUID_DUMP_USER;
 #endif
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The fast path, which finds most frames. Inlined into sfu_walk() alone. */
+/* The fast path, which finds most frames. Inlined into walk.c alone. */
 #ifndef _SFU_FAST_PATH_H
 #define _SFU_FAST_PATH_H
 
@@ -79,13 +79,15 @@ static noinline const struct sfu_cached_rule *fill_rule_cache(
 /*
  * Steps through frames for as long as they have compact rules, at one stack
  * read each. Anything else, including a failed read, is left to the slow path.
- * Returns true on reaching the outermost frame.
+ * Returns true on reaching the outermost frame. With @python, it also adds
+ * Python's frames.
  */
-static __always_inline bool sfu_fast_path(struct sfu_walker *w)
+static __always_inline bool sfu_fast_path(struct sfu_walker *w, bool python)
 {
 	struct sfu_env *env = w->env;
 	struct sfu_trace *trace = w->trace;
 	u64 *const first = trace->frames + trace->nr_frames, *next = first;
+	const u64 first_pc = w->pc;
 	u64 *const last = trace->frames + trace->max_frames;
 	u64 pc = w->pc + w->pc_exact, sp = w->sp, cfa, ra;
 	struct sfu_rule_cache cache = sfu_env_rule_cache(env);
@@ -146,13 +148,21 @@ found:
 			w->fp_slot = cfa + cached->rule.fp;
 		*next++ = pc;
 		pc = sfu_env_strip(env, ra);
+		if (python && sfu_holds_marker(w, sp, cfa)) {
+			sfu_env_end_reads(env);
+			trace->nr_frames = next - trace->frames;
+			sfu_walker_return(w, pc, cfa);
+			sfu_python_add_frames(w, sp);
+			next = trace->frames + trace->nr_frames;
+			sfu_env_begin_reads(env);
+		}
 		sp = cfa;
 	} while (likely(next < last));
 	sfu_env_end_reads(env);
 
 	if (next != first) {
-		*first = w->pc;
-		trace->nr_frames += next - first;
+		*first = python ? first_pc : w->pc;
+		trace->nr_frames = next - trace->frames;
 		sfu_walker_return(w, pc, sp);
 		sfu_walker_lose_saved(w);
 	}

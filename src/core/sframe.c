@@ -104,23 +104,33 @@ enum sfu_error sfu_sframe_open(struct sfu_sframe *sframe,
 	return error ?: check_extension(sframe);
 }
 
-void sfu_sframe_runtime(const struct sfu_sframe *sframe,
-			struct sfu_runtime *runtime)
+/* @at counts from the end of the extension's header. */
+static bool read_descriptor(const struct sfu_sframe *sframe, u32 at, void *to,
+			    u32 size)
 {
-	u8 buffer[sizeof(*runtime)];
 	const u8 *bytes = NULL;
 	enum sfu_error error;
 
-	if (sframe->extension > 1 &&
-	    sframe->aux_size >= SFU_EXT_HEADER_SIZE + sizeof(buffer))
+	at += SFU_EXT_HEADER_SIZE;
+	if (sframe->extension > 1 && sframe->aux_size >= at + size)
 		bytes = sfu_source_fetch(&sframe->source,
-					 SFRAME_HEADER_SIZE +
-						 SFU_EXT_HEADER_SIZE,
-					 sizeof(buffer), buffer, &error);
+					 SFRAME_HEADER_SIZE + at, size, to,
+					 &error);
 	if (bytes)
-		__builtin_memcpy(runtime, bytes, sizeof(buffer));
-	if (!bytes || runtime->kind >= SFU_NR_RUNTIMES)
+		__builtin_memmove(to, bytes, size);
+	return bytes;
+}
+
+void sfu_sframe_descriptors(const struct sfu_sframe *sframe,
+			    struct sfu_runtime *runtime,
+			    struct sfu_name_descriptor *names)
+{
+	if (!read_descriptor(sframe, 0, runtime, sizeof(*runtime)) ||
+	    runtime->kind >= SFU_NR_RUNTIMES)
 		*runtime = (struct sfu_runtime){ .kind = SFU_RUNTIME_NONE };
+	if (!read_descriptor(sframe, sizeof(*runtime), names, sizeof(*names)) ||
+	    names->kind >= SFU_NR_NAMES_KINDS)
+		*names = (struct sfu_name_descriptor){ .kind = SFU_NAMES_NONE };
 }
 
 /* Fills in the function's bounds, and returns its index entry. */

@@ -456,7 +456,7 @@ static struct sfu_table *pack(struct builder *b)
 	table->covered = count_covered(b);
 	table->nr_rows = b->nr_rows;
 	table->nr_compact = b->nr_compact;
-	sfu_sframe_runtime(b->sframe, &table->runtime);
+	sfu_sframe_descriptors(b->sframe, &table->runtime, &table->names);
 	return table;
 }
 

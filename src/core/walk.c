@@ -121,8 +121,11 @@ static bool has_missed(const struct sfu_trace *trace)
  */
 static enum sfu_end step_within_budget(struct sfu_walker *w)
 {
+	const u64 sp = w->sp;
 	enum sfu_end end = find_rule_and_step(w);
 
+	if (end == SFU_GO_ON && unlikely(sfu_holds_marker(w, sp, w->sp)))
+		sfu_python_add_frames(w, sp);
 	if (sfu_env_spend(w->env, SFU_COST_STEP))
 		return end;
 	w->trace->wants_time = true;
@@ -162,6 +165,7 @@ static __always_inline void start(struct sfu_walker *w, u64 pc)
 	w->signal_frame = 0;
 	w->code.start = 0;
 	w->code.size = 0;
+	w->python.marker = 0;
 	w->assumed_sp_from = 0;
 	w->link_frame = 0;
 	w->last_unusual = 0;
@@ -181,6 +185,18 @@ static __always_inline void start(struct sfu_walker *w, u64 pc)
 	w->trace->wants_table = false;
 	w->trace->wants_time = false;
 	w->trace->wants_page = 0;
+}
+
+static void start_naming(struct sfu_walker *w, bool resumes)
+{
+	const struct sfu_named_runtime *runtime = sfu_env_names(w->env);
+
+	if (!runtime)
+		return;
+	w->trace->has_python = false;
+	w->trace->lacks_names = false;
+	if (runtime->descriptor.kind == SFU_NAMES_PYTHON)
+		sfu_python_start(w, resumes);
 }
 
 /* Takes the slow path until the trace has more than @nr_frames, or ends. */
@@ -205,6 +221,7 @@ static noinline enum sfu_end walk_for_saved(struct sfu_walker *w, u64 pc)
 	enum sfu_end end;
 
 	start(w, pc);
+	start_naming(w, false);
 	end = step_past(w, last);
 	w->repeated = true;
 	w->needs_saved = false;
@@ -261,7 +278,8 @@ static bool is_without_table(struct sfu_walker *w)
 	       (sfu_lacks_runtime(w) || !sfu_runtime_keeps_fp(w, w->pc));
 }
 
-void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
+static __always_inline void walk(struct sfu_env *env, u64 pc,
+				 struct sfu_trace *trace, bool names)
 {
 	/* start() sets every field that is read before it is written. */
 	struct sfu_walker w SFU_UNINITIALISED;
@@ -271,9 +289,11 @@ void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
 	w.env = env;
 	w.trace = trace;
 	start(&w, pc);
+	if (names)
+		start_naming(&w, false);
 	/* This terminates: each iteration stores a frame or ends the walk. */
 	do {
-		if (try_fast && sfu_fast_path(&w)) {
+		if (try_fast && sfu_fast_path(&w, names)) {
 			end = SFU_END_ROOT;
 			break;
 		}
@@ -283,6 +303,21 @@ void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
 		try_fast = !w.sp_inexact && !is_without_table(&w);
 	} while (end == SFU_GO_ON);
 	finish_walk(&w, end);
+}
+
+/* A copy of its own, so that other walks pay nothing for it. */
+static noinline void walk_and_name(struct sfu_env *env, u64 pc,
+				   struct sfu_trace *trace)
+{
+	walk(env, pc, trace, true);
+}
+
+void sfu_walk(struct sfu_env *env, u64 pc, struct sfu_trace *trace)
+{
+	if (unlikely(sfu_env_names(env)))
+		walk_and_name(env, pc, trace);
+	else
+		walk(env, pc, trace, false);
 }
 
 void sfu_walk_resume(struct sfu_env *env, const struct sfu_resume_point *resume,
@@ -299,5 +334,6 @@ void sfu_walk_resume(struct sfu_env *env, const struct sfu_resume_point *resume,
 	trace->nr_frames = sfu_min(resume->frame, trace->max_frames);
 	trace->nr_guessed = resume->nr_guessed;
 	w.last_unusual = trace->nr_frames;
+	start_naming(&w, true);
 	finish_walk(&w, step_past(&w, U32_MAX));
 }

@@ -9,6 +9,13 @@
 /* What a step returns if the walk goes on. */
 #define SFU_GO_ON SFU_NR_ENDS
 
+/* The Python frames that come next; see runtime/python.c. */
+struct sfu_python_run {
+	u64 marker; /* 0 if there are none */
+	u64 first, stop; /* its newest frame, and the one after its oldest */
+	u64 next; /* where the next run is found */
+};
+
 struct sfu_walker {
 	struct sfu_env *env;
 	struct sfu_trace *trace;
@@ -22,6 +29,7 @@ struct sfu_walker {
 	u64 signal_frame;
 	struct sfu_code code; /* the range seen last */
 	struct sfu_code runtime; /* its file; without a table if there is none */
+	struct sfu_python_run python;
 	/* The next four are indexes of frames, or 0 if there is no such frame. */
 	u32 first_switch; /* the first that did not lie above its callee */
 	u32 assumed_sp_from; /* the first that was found from an assumed sp */
@@ -115,7 +123,19 @@ static __always_inline bool sfu_lacks_runtime(const struct sfu_walker *w)
 	return w->knows_runtime && !w->runtime.table;
 }
 
+/* Does the frame from @sp to @cfa execute the next Python frames? */
+static __always_inline bool sfu_holds_marker(const struct sfu_walker *w, u64 sp,
+					     u64 cfa)
+{
+	return w->python.marker >= sp && w->python.marker < cfa &&
+	       w->python.marker;
+}
+
 #ifndef SFU_NO_RUNTIMES
+/* A walk that @resumes skips the Python frames that lie below its sp. */
+void sfu_python_start(struct sfu_walker *w, bool resumes);
+/* After a step from @callee_sp, through a frame that holds the marker. */
+void sfu_python_add_frames(struct sfu_walker *w, u64 callee_sp);
 /*
  * For code without a rule. It may add further frames to the trace. Returns false,
  * with nothing changed, if no runtime accounts for the code.
@@ -124,6 +144,14 @@ bool sfu_step_in_runtime(struct sfu_walker *w, enum sfu_end *end);
 /* Does the code that made a call from before @ra keep a frame pointer there? */
 bool sfu_runtime_keeps_fp(struct sfu_walker *w, u64 ra);
 #else
+static inline void sfu_python_start(struct sfu_walker *w, bool resumes)
+{
+}
+
+static inline void sfu_python_add_frames(struct sfu_walker *w, u64 callee_sp)
+{
+}
+
 static inline bool sfu_step_in_runtime(struct sfu_walker *w, enum sfu_end *end)
 {
 	return false;

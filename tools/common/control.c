@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Opens the module's control device, with advice for each way that can fail. */
+/* Opens the module's devices, with advice for each way that can fail. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -7,25 +7,36 @@
 
 #include "control.h"
 
-int control_open(void)
+int device_open(const char *path)
 {
-	int fd = open(SFU_CONTROL_PATH, O_RDWR | O_CLOEXEC);
+	int fd = open(path, O_RDWR | O_CLOEXEC);
 	int error = errno;
 
 	if (fd >= 0)
 		return fd;
 	if (error == EACCES || error == EPERM)
-		log_error(SFU_CONTROL_PATH,
-			  "permission denied; run this as root");
+		log_error(path, "permission denied; run this as root");
 	else if (access("/sys/module/" SFU_CONTROL_NAME, F_OK))
 		log_error(
 			NULL,
 			"the module is not loaded; run 'modprobe sframe_unwind'");
 	else if (error == ENOENT)
 		log_error(
-			SFU_CONTROL_PATH,
+			path,
 			"missing, though the module is loaded; run this outside the container");
 	else
-		log_error(SFU_CONTROL_PATH, "%s", strerror(error));
+		log_error(path, "%s", strerror(error));
 	return -1;
+}
+
+u32 control_flags(void)
+{
+	int fd = open(SFU_CONTROL_PATH, O_RDWR | O_CLOEXEC);
+	struct sfu_status status = {};
+
+	if (fd >= 0) {
+		ioctl(fd, SFU_IOC_STATUS, &status);
+		close(fd);
+	}
+	return status.flags;
 }

@@ -15,7 +15,15 @@
 /*
  * Returns a descriptor. On failure, logs the cause and its fix, and returns -1.
  */
-int control_open(void);
+int device_open(const char *path);
+
+static inline int control_open(void)
+{
+	return device_open(SFU_CONTROL_PATH);
+}
+
+/* The flags of its status. Logs nothing, and returns 0, if they cannot be read. */
+u32 control_flags(void);
 
 static inline struct sfu_table_data control_table(const struct blob *sframe,
 						  const struct sfu_segment *code,

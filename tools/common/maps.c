@@ -56,3 +56,18 @@ bool process_read(pid_t pid, u64 address, void *to, size_t size)
 
 	return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
+
+long process_number(pid_t pid, const char *field)
+{
+	char *path = format_text("/proc/%d/status", pid), line[512];
+	FILE *status = fopen(path, "re");
+	long number = -1;
+
+	free(path);
+	while (status && fgets(line, sizeof(line), status))
+		if (!strncmp(line, field, strlen(field)) && strchr(line, '\t'))
+			number = atol(strrchr(line, '\t'));
+	if (status)
+		fclose(status);
+	return number;
+}

@@ -15,5 +15,7 @@ struct mapping {
 bool maps_read(pid_t pid, void (*visit)(void *context, const struct mapping *),
 	       void *context);
 bool process_read(pid_t pid, u64 address, void *to, size_t size);
+/* The last number on a line of /proc/PID/status, such as "NSpid:"; or -1. */
+long process_number(pid_t pid, const char *field);
 
 #endif /* _COMMON_MAPS_H */

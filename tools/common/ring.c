@@ -23,10 +23,15 @@ struct perf_event_attr ring_software_event(u64 config)
 bool ring_open(struct ring *ring, struct perf_event_attr attr, pid_t pid,
 	       int cpu, size_t size)
 {
-	ring->fd = syscall(SYS_perf_event_open, &attr, pid, cpu, -1,
-			   PERF_FLAG_FD_CLOEXEC);
-	if (ring->fd < 0)
-		return false;
+	int fd = syscall(SYS_perf_event_open, &attr, pid, cpu, -1,
+			 PERF_FLAG_FD_CLOEXEC);
+
+	return fd >= 0 && ring_map(ring, fd, size);
+}
+
+bool ring_map(struct ring *ring, int fd, size_t size)
+{
+	ring->fd = fd;
 	ring->size = size + getpagesize();
 	ring->page = mmap(NULL, ring->size, PROT_READ | PROT_WRITE, MAP_SHARED,
 			  ring->fd, 0);

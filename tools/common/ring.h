@@ -24,9 +24,10 @@ struct ring_record {
 /* Samples every event, with user frames only. The caller may change either. */
 struct perf_event_attr ring_software_event(u64 config);
 
-/* Sets errno when it fails. */
+/* These set errno when they fail. The second takes over @fd. */
 bool ring_open(struct ring *ring, struct perf_event_attr attr, pid_t pid,
 	       int cpu, size_t size);
+bool ring_map(struct ring *ring, int fd, size_t size);
 void ring_close(struct ring *ring);
 /* Valid until the next call. NULL if the ring is empty. */
 const struct ring_record *ring_next(struct ring *ring);

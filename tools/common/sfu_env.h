@@ -22,10 +22,19 @@ struct sfu_env {
 	size_t nr_ranges;
 	const struct sfu_probed_return *probes;
 	size_t nr_probes;
+	/* The only registration, or else a way to find one. Both are optional. */
 	const struct sfu_registration *registration;
+	const struct sfu_registration *(*find_registration)(struct sfu_env *env,
+							    u64 address);
 
 	/* Optional. Whoever changes the ranges must change the key. */
 	struct sfu_rule_cache rule_cache;
+
+	/* To name functions, set the first three. */
+	const struct sfu_named_runtime *names;
+	enum sfu_name_result (*add_name)(struct sfu_env *env,
+					 const struct sfu_name_source *source);
+	u32 thread_id;
 
 	u32 vector_length; /* of SVE, in bytes; 0 if it is not known */
 	u64 spent, budget; /* a budget of 0 has no limit */
@@ -117,10 +126,12 @@ static inline bool sfu_env_code(struct sfu_env *env, u64 address,
 }
 
 static inline const struct sfu_registration *
-sfu_env_registration(const struct sfu_env *env, u64 address)
+sfu_env_registration(struct sfu_env *env, u64 address)
 {
 	const struct sfu_registration *only = env->registration;
 
+	if (env->find_registration)
+		return env->find_registration(env, address);
 	return only && address - only->start < only->size ? only : NULL;
 }
 
@@ -177,6 +188,37 @@ static inline bool sfu_env_restorer(struct sfu_env *env, u64 pc)
 static inline bool sfu_env_at_entry(struct sfu_env *env, u64 pc)
 {
 	return false;
+}
+
+static inline const struct sfu_named_runtime *
+sfu_env_names(const struct sfu_env *env)
+{
+	return env->names;
+}
+
+static inline bool sfu_env_knows_name(const struct sfu_env *env, u64 hash)
+{
+	return false;
+}
+
+static inline enum sfu_name_result sfu_env_add_name(
+	struct sfu_env *env, u64 hash, const struct sfu_name_source *source)
+{
+	return env->add_name(env, source);
+}
+
+static inline u32 sfu_env_thread_id(const struct sfu_env *env)
+{
+	return env->thread_id;
+}
+
+static inline u64 sfu_env_thread_hint(const struct sfu_env *env, u32 id)
+{
+	return 0;
+}
+
+static inline void sfu_env_set_thread_hint(struct sfu_env *env, u32 id, u64 hint)
+{
 }
 
 static inline bool sfu_env_spend(struct sfu_env *env, u32 cost)

@@ -317,6 +317,7 @@ bool convert(struct image *image, struct conversion *conversion,
 	if (!conversion->strict && !conversion->as_written)
 		describe_runtime(image, &c.description);
 	c.encoder->runtime = c.description.runtime;
+	c.encoder->names = c.description.names;
 	conversion->refusal = c.description.refusal;
 	for (i = 0; i < nr_sources; i++)
 		read_source(&c, i);

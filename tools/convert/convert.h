@@ -9,7 +9,7 @@
 #include "sframe/encoder.h"
 
 /* Raise this whenever the output may change. It invalidates cached tables. */
-#define CONVERTER_REVISION 4
+#define CONVERTER_REVISION 5
 
 /* In order of trust: each fills only the gaps that those before it leave. */
 enum convert_source {

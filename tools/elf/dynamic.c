@@ -6,7 +6,7 @@
 
 #define MAX_CHAIN 4096
 
-static u32 word_at(struct image *image, u64 address)
+u32 image_word(struct image *image, u64 address)
 {
 	u32 size = sizeof(u32);
 	const u8 *bytes = image_peek(image, address, &size);
@@ -42,17 +42,18 @@ static u64 address_if_named(struct image *image, u64 index, const char *name)
 
 static u64 search_gnu_hash(struct image *image, u64 table, const char *name)
 {
-	u32 nr_buckets = word_at(image, table),
-	    first = word_at(image, table + 4);
-	u64 buckets = table + 16 + 8ull * word_at(image, table + 8), found = 0;
+	u32 nr_buckets = image_word(image, table),
+	    first = image_word(image, table + 4);
+	u64 buckets = table + 16 + 8ull * image_word(image, table + 8),
+	    found = 0;
 	u32 hash = elf_gnu_hash(name), index, entry = 0, left = MAX_CHAIN;
 
-	index = nr_buckets ?
-			word_at(image, buckets + 4ull * (hash % nr_buckets)) :
-			0;
+	index = nr_buckets ? image_word(image,
+					buckets + 4ull * (hash % nr_buckets)) :
+			     0;
 	for (; index && !found && !(entry & 1) && left--; index++) {
-		entry = word_at(image, buckets + 4ull * nr_buckets +
-					       4ull * (index - first));
+		entry = image_word(image, buckets + 4ull * nr_buckets +
+						  4ull * (index - first));
 		if ((entry | 1) == (hash | 1))
 			found = address_if_named(image, index, name);
 	}
@@ -61,13 +62,14 @@ static u64 search_gnu_hash(struct image *image, u64 table, const char *name)
 
 static u64 search_hash(struct image *image, u64 table, const char *name)
 {
-	u64 nr_buckets = word_at(image, table), found = 0, next;
+	u64 nr_buckets = image_word(image, table), found = 0, next;
 	u32 index, left = MAX_CHAIN;
 
 	if (!nr_buckets)
 		return 0;
 	for (next = elf_hash(name) % nr_buckets;
-	     !found && left-- && (index = word_at(image, table + 8 + 4 * next));
+	     !found && left-- &&
+	     (index = image_word(image, table + 8 + 4 * next));
 	     next = nr_buckets + index)
 		found = address_if_named(image, index, name);
 	return found;

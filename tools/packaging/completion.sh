@@ -4,12 +4,12 @@
 
 _sframe_unwind_options() {
 	case $1 in
-	sframed) echo --cache --cache-mb --jobs --tables --timeout --verbose --version ;;
+	sframed) echo --cache --cache-mb --jobs --names --tables --timeout --verbose --version ;;
 	check | doctor | dump | tables) echo --json ;;
 	convert) echo --jobs --json --output --strict ;;
-	explain) echo --duration --json ;;
+	explain) echo --all --cgroup --duration --json ;;
 	load) echo --remove ;;
-	stack) echo --core --json --output --root ;;
+	stack) echo --core --json --names --output --root ;;
 	status) echo --json --prometheus ;;
 	sync) echo --timeout ;;
 	esac
@@ -25,7 +25,7 @@ _sframe_unwind() {
 	elif [[ $word == -* ]]; then
 		choices="$(_sframe_unwind_options "$command") --help --usage"
 	elif [[ $command =~ ^(explain|stack)$ &&
-		! $previous =~ ^(--core|--duration|--output|--root|-o)$ ]]; then
+		! $previous =~ ^(--cgroup|--core|--duration|--output|--root|-o)$ ]]; then
 		choices=$(cd /proc && echo [0-9]*)
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")

@@ -6,7 +6,7 @@ License:        GPL-2.0-only
 Source0:        %{name}-%{version}.tar.xz
 ExclusiveArch:  x86_64 aarch64
 BuildRequires:  gcc make elfutils-devel json-c-devel libseccomp-devel
-BuildRequires:  libsodium-devel zlib-devel
+BuildRequires:  binutils-devel libsodium-devel zlib-devel
 Recommends:     %{name}-dkms = %{version}-%{release}
 
 %description
@@ -70,7 +70,7 @@ dkms remove %{name}/%{version} --all || :
 
 %files
 %license LICENSE
-%doc README.md Documentation/*.rst Documentation/*.svg
+%doc README.md Documentation/*.rst Documentation/*.svg examples/alerts.yml
 %{_bindir}/sframectl
 %{_sbindir}/sframed
 %{_prefix}/lib/systemd/system/sframed.service

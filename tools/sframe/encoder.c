@@ -439,12 +439,19 @@ u64 encoder_rows(const struct encoder *encoder)
 	return rows;
 }
 
+/* The name descriptor follows the runtime descriptor, even an empty one. */
+static bool has_runtime(const struct encoder *encoder)
+{
+	return encoder->runtime.kind || encoder->names.kind;
+}
+
 static u32 header_size(const struct encoder *encoder)
 {
 	if (encoder->strict)
 		return SFRAME_HEADER_SIZE;
 	return SFRAME_HEADER_SIZE + SFU_EXT_HEADER_SIZE +
-	       (encoder->runtime.kind ? sizeof(encoder->runtime) : 0);
+	       (has_runtime(encoder) ? sizeof(encoder->runtime) : 0) +
+	       (encoder->names.kind ? sizeof(encoder->names) : 0);
 }
 
 u64 encoder_size(const struct encoder *encoder)
@@ -473,8 +480,11 @@ static void put_header(const struct encoder *encoder, u8 *header)
 	header = put(header + SFRAME_HEADER_SIZE,
 		     SFU_EXT_MAGIC | SFU_EXT_VERSION << 24,
 		     SFU_EXT_HEADER_SIZE);
-	if (encoder->runtime.kind)
+	if (has_runtime(encoder))
 		memcpy(header, &encoder->runtime, sizeof(encoder->runtime));
+	if (encoder->names.kind)
+		memcpy(header + sizeof(encoder->runtime), &encoder->names,
+		       sizeof(encoder->names));
 }
 
 static u8 *put_entries(const struct encoder *encoder, size_t first,

@@ -18,6 +18,7 @@ struct encoder {
 	VECTOR(u8) data;
 	u64 nr_left_out;
 	struct sfu_runtime runtime;
+	struct sfu_name_descriptor names;
 };
 
 /* Skips rows that overlap a sealed function, so earlier sources win. */

@@ -9,7 +9,6 @@
 
 #define EXIT_USAGE 2
 #define DEFAULT_TIMEOUT_MS 60000
-#define DEFAULT_DURATION_MS 3000
 #define MAX_SECONDS 1000000
 #define MAX_JOBS 1024
 
@@ -35,6 +34,13 @@ static void take_operands(struct argp_state *state, struct arguments *arguments)
 {
 	arguments->operands = state->argv + state->next;
 	arguments->nr_operands = state->argc - state->next;
+	arguments->is_command =
+		arguments->command->takes_command && state->quoted &&
+		state->quoted <= state->next &&
+		arguments->operands[0][strspn(arguments->operands[0],
+					      "0123456789")];
+	if (arguments->is_command)
+		return;
 	if (arguments->nr_operands > arguments->command->max_operands)
 		argp_error(state, "too many arguments");
 	if (arguments->command->takes_pid)
@@ -68,6 +74,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		arguments->strict = true;
 	else if (key == OPTION_REMOVE)
 		arguments->remove = true;
+	else if (key == OPTION_NAMES)
+		arguments->names = true;
+	else if (key == OPTION_ALL)
+		arguments->all = true;
+	else if (key == OPTION_CGROUP)
+		arguments->cgroup = value;
 	else if (key == OPTION_OUTPUT)
 		arguments->output = value;
 	else if (key == OPTION_CORE)
@@ -87,6 +99,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		check_usage(state, arguments);
 	else
 		return ARGP_ERR_UNKNOWN;
+	arguments->has_duration |= key == OPTION_DURATION;
 	return 0;
 }
 
@@ -97,8 +110,7 @@ static int run(const struct command *command, int argc, char **argv)
 				     .args_doc = command->operands,
 				     .doc = command->summary };
 	struct arguments arguments = { .command = command,
-				       .timeout_ms = DEFAULT_TIMEOUT_MS,
-				       .duration_ms = DEFAULT_DURATION_MS };
+				       .timeout_ms = DEFAULT_TIMEOUT_MS };
 	char name[32];
 	bool done;
 

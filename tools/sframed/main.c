@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "job.h"
+#include "names.h"
 #include "prepared.h"
 #include "sandbox.h"
 #include "server.h"
@@ -15,7 +16,13 @@
 #define EXIT_USAGE 2
 #define MAX_DEFAULT_JOBS 8
 
-enum { OPTION_CACHE = 256, OPTION_CACHE_MB, OPTION_TABLES, OPTION_TIMEOUT };
+enum {
+	OPTION_CACHE = 256,
+	OPTION_CACHE_MB,
+	OPTION_TABLES,
+	OPTION_TIMEOUT,
+	OPTION_NAMES
+};
 
 const char *argp_program_version = "sframed " SFU_VERSION;
 
@@ -30,6 +37,8 @@ static const struct argp_option options[] = {
 	  0 },
 	{ "timeout", OPTION_TIMEOUT, "SECONDS", 0,
 	  "Give up on a file after this long (120)", 0 },
+	{ "names", OPTION_NAMES, NULL, 0,
+	  "Name Java and Python functions, in /tmp/perf-PID.map", 0 },
 	{ "verbose", 'v', NULL, 0, "Log the outcome for each file", 0 },
 	{ NULL },
 };
@@ -51,6 +60,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	else if (key == OPTION_TIMEOUT)
 		settings->timeout_s =
 			parse_number(state, "--timeout", value, 1, 300);
+	else if (key == OPTION_NAMES)
+		settings->names = true;
 	else if (key == 'v')
 		settings->verbose = true;
 	else
@@ -105,7 +116,7 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	control = attach();
-	if (control < 0)
+	if (control < 0 || (settings.names && !names_start(control)))
 		return EXIT_FAILURE;
 	return serve(control, &settings) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -13,6 +13,7 @@
 #include "answer.h"
 #include "cache_dir.h"
 #include "job.h"
+#include "names.h"
 #include "schedule.h"
 #include "server.h"
 
@@ -81,5 +82,7 @@ bool serve(int control, const struct server_options *options)
 			else if (!handle_signal(signals))
 				return true;
 		}
+		if (names_have_failed())
+			return false;
 	}
 }

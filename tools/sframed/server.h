@@ -8,7 +8,7 @@
 struct server_options {
 	u64 jobs, timeout_s, cache_mb;
 	const char *cache;
-	bool verbose;
+	bool verbose, names;
 };
 
 /* Answers the module's requests until a signal says to stop. */

@@ -16,7 +16,7 @@
 #define X86_THREAD 15
 #define ARM64_THREAD 28
 
-static u64 read_or_zero(const struct hotspot *vm, u64 address)
+u64 sfu_hotspot_read(const struct hotspot *vm, u64 address)
 {
 	u64 word;
 
@@ -25,18 +25,18 @@ static u64 read_or_zero(const struct hotspot *vm, u64 address)
 
 static u64 offset_of(const struct hotspot *vm, enum sfu_hotspot_field field)
 {
-	return read_or_zero(vm, vm->bias + vm->layout->offsets[field]);
+	return sfu_hotspot_read(vm, vm->bias + vm->layout->offsets[field]);
 }
 
 u64 sfu_hotspot_field(const struct hotspot *vm, u64 object,
 		      enum sfu_hotspot_field field)
 {
-	return object ? read_or_zero(vm, object + offset_of(vm, field)) : 0;
+	return object ? sfu_hotspot_read(vm, object + offset_of(vm, field)) : 0;
 }
 
 static void read_heaps(struct hotspot *vm)
 {
-	u64 array = read_or_zero(vm, vm->bias + vm->layout->heaps);
+	u64 array = sfu_hotspot_read(vm, vm->bias + vm->layout->heaps);
 	u64 data = sfu_hotspot_field(vm, array, SFU_HOTSPOT_ARRAY_DATA);
 	u32 length = sfu_hotspot_field(vm, array, SFU_HOTSPOT_ARRAY_LENGTH);
 	u64 memory = offset_of(vm, SFU_HOTSPOT_HEAP_MEMORY);
@@ -49,18 +49,19 @@ static void read_heaps(struct hotspot *vm)
 	vm->nr_heaps = sfu_min(length, HOTSPOT_MAX_HEAPS);
 	for (i = 0; i < vm->nr_heaps; i++) {
 		struct hotspot_heap *heap = &vm->heaps[i];
-		u64 at = read_or_zero(vm, data + 8 * i);
+		u64 at = sfu_hotspot_read(vm, data + 8 * i);
 
-		heap->start = read_or_zero(vm, at + memory + low);
-		heap->size = read_or_zero(vm, at + memory + high) - heap->start;
-		heap->map = read_or_zero(vm, at + map + low);
-		heap->shift = read_or_zero(vm, at + shift) & 63;
+		heap->start = sfu_hotspot_read(vm, at + memory + low);
+		heap->size = sfu_hotspot_read(vm, at + memory + high) -
+			     heap->start;
+		heap->map = sfu_hotspot_read(vm, at + map + low);
+		heap->shift = sfu_hotspot_read(vm, at + shift) & 63;
 	}
 }
 
 static void read_vm(struct hotspot *vm)
 {
-	u64 queue = read_or_zero(vm, vm->bias + vm->layout->interpreter);
+	u64 queue = sfu_hotspot_read(vm, vm->bias + vm->layout->interpreter);
 
 	read_heaps(vm);
 	vm->frame_size_offset = offset_of(vm, SFU_HOTSPOT_BLOB_FRAME_SIZE);
@@ -68,7 +69,7 @@ static void read_vm(struct hotspot *vm)
 	vm->interpreter_size =
 		(u32)sfu_hotspot_field(vm, queue, SFU_HOTSPOT_QUEUE_LIMIT);
 	vm->call_stub_return =
-		read_or_zero(vm, vm->bias + vm->layout->call_stub_return);
+		sfu_hotspot_read(vm, vm->bias + vm->layout->call_stub_return);
 }
 
 static __always_inline const struct hotspot_heap *
@@ -104,6 +105,17 @@ static __always_inline u64 find_blob(const struct hotspot *vm,
 		at -= hop;
 	} while (hop != FREE_SEGMENT && --left && sfu_env_spend(env, COST_HOP));
 	return 0;
+}
+
+static u64 current_blob(const struct hotspot *vm,
+			const struct hotspot_heap *heap)
+{
+	u64 blob;
+
+	sfu_env_begin_reads(vm->w->env);
+	blob = find_blob(vm, heap, sfu_env_read_limit(vm->w->env));
+	sfu_env_end_reads(vm->w->env);
+	return blob;
 }
 
 /* Within a batch of reads. For a compiled frame that is making a regular call. */
@@ -171,7 +183,7 @@ static enum sfu_end leave_record(struct sfu_walker *w, u64 record)
  */
 static u32 return_barrier_field(const struct hotspot *vm, u64 pc)
 {
-	u64 code = read_or_zero(vm, pc);
+	u64 code = sfu_hotspot_read(vm, pc);
 
 	if (sfu_is_x86(vm->w))
 		return (code & 0xffffff) == 0xa78b49 ? (u32)(code >> 24) : 0;
@@ -203,7 +215,7 @@ static enum sfu_end leave_return_barrier(const struct hotspot *vm, u32 field,
 
 	if (end != SFU_GO_ON)
 		return end;
-	entry = read_or_zero(vm, thread + field);
+	entry = sfu_hotspot_read(vm, thread + field);
 	if (entry - w->sp > MAX_THAWED)
 		return SFU_END_RUNTIME_FRAME;
 	return leave_record(w, entry + vm->layout->continuation_entry_size);
@@ -235,12 +247,11 @@ static noinline enum sfu_end step_slowly(const struct hotspot *vm,
 	field = return_barrier_field(vm, w->pc);
 	if (field)
 		return leave_return_barrier(vm, field, thread);
-	sfu_env_begin_reads(w->env);
-	blob = find_blob(vm, heap, sfu_env_read_limit(w->env));
-	sfu_env_end_reads(w->env);
+	blob = current_blob(vm, heap);
 	if (!blob)
 		return SFU_END_RUNTIME_FRAME;
-	*was_method = (s32)read_or_zero(vm, blob + vm->frame_size_offset) > 0;
+	*was_method = (s32)sfu_hotspot_read(vm, blob + vm->frame_size_offset) >
+		      0;
 	if (sfu_hotspot_leave_blob(vm, blob))
 		return SFU_GO_ON;
 	field = *was_method ? 0 : thaw_stub_field(vm, blob);
@@ -249,9 +260,21 @@ static noinline enum sfu_end step_slowly(const struct hotspot *vm,
 }
 
 /*
+ * Within a batch of reads. Interpreter code that calls anything but a method may be
+ * an intrinsic without a frame.
+ */
+static __always_inline bool step_at_call(const struct hotspot *vm,
+					 const struct hotspot_heap *heap,
+					 bool calls_method, u64 limit)
+{
+	return hotspot_interprets(vm, vm->w->pc) ?
+		       calls_method && step_interpreted(vm->w, limit) :
+		       step_compiled(vm, heap, limit);
+}
+
+/*
  * Steps through the frames that are at regular calls. Returns the heap of the first
- * that is not, which is then in the trace, or NULL if the run has ended. Interpreter
- * code that calls anything but a method may be an intrinsic without a frame.
+ * that is not, which is then in the trace, or NULL if the run has ended.
  */
 static const struct hotspot_heap *step_quickly(const struct hotspot *vm,
 					       const struct hotspot_heap *heap,
@@ -261,9 +284,7 @@ static const struct hotspot_heap *step_quickly(const struct hotspot *vm,
 	const u64 limit = sfu_env_read_limit(w->env);
 
 	sfu_env_begin_reads(w->env);
-	while (hotspot_interprets(vm, w->pc) ?
-		       calls_method && step_interpreted(w, limit) :
-		       step_compiled(vm, heap, limit)) {
+	while (step_at_call(vm, heap, calls_method, limit)) {
 		calls_method = true;
 		heap = find_heap(vm, w->pc);
 		if (!heap || !sfu_add_frame(w, COST_FRAME)) {
@@ -275,9 +296,31 @@ static const struct hotspot_heap *step_quickly(const struct hotspot *vm,
 	return heap;
 }
 
+static noinline enum sfu_end step_and_name(const struct hotspot *vm,
+					   const struct hotspot_heap *heap,
+					   bool *was_method)
+{
+	struct sfu_walker *w = vm->w;
+	const u64 sp = w->sp, fp = sfu_walker_read_fp(w) ? w->fp : 0;
+	const u64 blob = current_blob(vm, heap);
+	enum sfu_end end = SFU_GO_ON;
+
+	sfu_env_begin_reads(w->env);
+	*was_method =
+		!w->interrupted &&
+		step_at_call(vm, heap, *was_method, sfu_env_read_limit(w->env));
+	sfu_env_end_reads(w->env);
+	if (!*was_method)
+		end = step_slowly(vm, heap, was_method);
+	sfu_hotspot_name_frame(vm, blob, sp, fp);
+	return end;
+}
+
 bool sfu_step_in_hotspot(struct sfu_walker *w, const struct sfu_code *file,
 			 enum sfu_end *end)
 {
+	const struct sfu_named_runtime *named = sfu_env_names(w->env);
+	const bool names = named && named->descriptor.kind == SFU_NAMES_HOTSPOT;
 	struct hotspot vm SFU_UNINITIALISED;
 	const struct hotspot_heap *heap;
 	bool was_method = false;
@@ -290,12 +333,14 @@ bool sfu_step_in_hotspot(struct sfu_walker *w, const struct sfu_code *file,
 	if (!heap)
 		return false;
 	do {
-		if (!w->interrupted)
+		if (!w->interrupted && !names)
 			heap = step_quickly(&vm, heap, was_method);
 		if (!heap)
 			break;
-		*end = step_slowly(&vm, heap, &was_method);
+		*end = names ? step_and_name(&vm, heap, &was_method) :
+			       step_slowly(&vm, heap, &was_method);
 		heap = find_heap(&vm, w->pc);
-	} while (*end == SFU_GO_ON && heap && sfu_add_frame(w, SFU_COST_STEP));
+	} while (*end == SFU_GO_ON && heap &&
+		 sfu_add_frame(w, names ? COST_FRAME : SFU_COST_STEP));
 	return true;
 }

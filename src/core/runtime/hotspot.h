@@ -32,7 +32,8 @@ static __always_inline bool hotspot_interprets(const struct hotspot *vm, u64 pc)
 	return pc - vm->interpreter < vm->interpreter_size;
 }
 
-/* The word at a field of @object, or 0 if it cannot be read. */
+/* The word at @address, or at a field of @object; 0 if it cannot be read. */
+u64 sfu_hotspot_read(const struct hotspot *vm, u64 address);
 u64 sfu_hotspot_field(const struct hotspot *vm, u64 object,
 		      enum sfu_hotspot_field field);
 
@@ -42,6 +43,9 @@ u64 sfu_hotspot_field(const struct hotspot *vm, u64 object,
  */
 bool sfu_hotspot_leave_interpreter(const struct hotspot *vm);
 bool sfu_hotspot_leave_blob(const struct hotspot *vm, u64 blob);
+
+/* For the last frame of the trace, after the step from its @sp and @fp. */
+void sfu_hotspot_name_frame(const struct hotspot *vm, u64 blob, u64 sp, u64 fp);
 
 /* HotSpot puts a special no-op after each call that it makes with a regular frame. */
 static __always_inline bool hotspot_marks_call(const struct sfu_walker *w,

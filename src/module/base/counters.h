@@ -31,6 +31,9 @@
 	counter(not_held_nested)		\
 	counter(exits_held)			\
 	counter(bpf_missed_table)		\
+	counter(names)				\
+	counter(walks_unnamed)			\
+	counter(python_too_deep)		\
 	counter(tables_native)			\
 	counter(tables_converted)		\
 	counter(tables_shared)			\

@@ -11,6 +11,12 @@
 #define SFU_MAX_FILES 32768u /* binaries of one account */
 #define SFU_MAX_PENDING 8192u /* table fetches of one account */
 
+#ifdef SFU_NO_RUNTIMES
+#define SFU_HAS_RUNTIMES false
+#else
+#define SFU_HAS_RUNTIMES true
+#endif
+
 struct sfu_params {
 	bool always_on;
 	bool runtimes;

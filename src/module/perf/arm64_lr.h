@@ -34,4 +34,21 @@ static inline void sfu_match_perf_lr(u64 *frames, u32 count,
 		frames[1]--;
 }
 
+/*
+ * In Java, lr may point into code that has had other methods, and perf would show the
+ * first one's name. So there it is lr that is made to match, in @copy.
+ */
+static inline void sfu_hide_lr(const struct perf_event *event,
+			       struct perf_sample_data *data, const u64 *frames,
+			       u32 count, struct pt_regs *copy)
+{
+	const u64 perfs_own = BIT_ULL(SFU_ARM64_LR) | BIT_ULL(SFU_ARM64_VG);
+
+	if (event->attr.sample_regs_user & ~perfs_own)
+		return;
+	*copy = *data->regs_user.regs;
+	sfu_regs_set_lr(copy, count > 1 ? frames[1] + 1 : 0);
+	data->regs_user.regs = copy;
+}
+
 #endif /* _SFU_PERF_ARM64_LR_H */

@@ -7,6 +7,7 @@
 #include "perf/arm64_lr.h"
 #include "perf/deferred.h"
 #include "perf/finish.h"
+#include "perf/sample_id.h"
 
 #define MAX_RECORD_SIZE SZ_8K
 #define MAX_FRAMES 2048
@@ -137,7 +138,8 @@ static bool plan_finish(struct sfu_held *held, const struct sfu_trace *walk,
 
 	/* In a uprobe's trampoline the walk did not start at the saved ip. */
 	if (!at_entry && (!walk->nr_frames ||
-			  walk->frames[0] != instruction_pointer(&held->regs))) {
+			  (walk->frames[0] != instruction_pointer(&held->regs) &&
+			   !sfu_is_token(walk->frames[0])))) {
 		sfu_count(not_held_task);
 		return false;
 	}
@@ -222,32 +224,21 @@ struct exit_record {
 	struct perf_event_header header;
 	u32 pid, ppid, tid, ptid;
 	u64 time;
-	u64 sample_id[6];
+	u64 sample_id[SFU_SAMPLE_ID_WORDS];
 };
 
 static void fill_exit(struct exit_record *record, struct perf_event *event)
 {
-	u64 type = event->attr.sample_id_all ? event->attr.sample_type : 0;
 	struct perf_event *owner = event->parent ?: event;
-	u64 *next = record->sample_id;
+	u64 *next;
 
 	record->pid = task_tgid_nr_ns(current, owner->ns);
 	record->tid = task_pid_nr_ns(current, owner->ns);
 	record->ppid = task_ppid_nr_ns(current, owner->ns);
 	record->ptid = record->ppid;
 	record->time = event->clock();
-	if (type & PERF_SAMPLE_TID)
-		*next++ = record->pid | (u64)record->tid << 32;
-	if (type & PERF_SAMPLE_TIME)
-		*next++ = record->time;
-	if (type & PERF_SAMPLE_ID)
-		*next++ = owner->id;
-	if (type & PERF_SAMPLE_STREAM_ID)
-		*next++ = event->id;
-	if (type & PERF_SAMPLE_CPU)
-		*next++ = smp_processor_id();
-	if (type & PERF_SAMPLE_IDENTIFIER)
-		*next++ = owner->id;
+	next = sfu_put_sample_id(record->sample_id, event, record->pid,
+				 record->tid, record->time);
 	record->header = (struct perf_event_header){
 		.type = PERF_RECORD_EXIT,
 		.size = (u8 *)next - (u8 *)record,

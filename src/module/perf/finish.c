@@ -35,7 +35,8 @@ bool sfu_finish_is_nested(void)
 
 static struct sfu_trace empty_trace(const struct sfu_held *held)
 {
-	return (struct sfu_trace){ held->frames, held->max_frames };
+	return (struct sfu_trace){ held->frames, held->max_frames,
+				   .may_name = true };
 }
 
 static u32 nr_first_frames(const struct sfu_held *held)

@@ -8,44 +8,71 @@
 #include "perf/deferred.h"
 #include "perf/finish.h"
 #include "perf/output.h"
+#include "perf/tokens.h"
+#include "process/names.h"
 #include "process/watch.h"
 #include "unwind/rule_cache.h"
 
 static int hotplug_state;
 
-static void match_perf_lr(struct perf_sample_data *data)
+static __always_inline void write_or_hold(struct perf_event *event,
+					  struct perf_sample_data *data,
+					  struct perf_event_header *header)
 {
-	struct perf_callchain_entry *chain = data->callchain;
-	u32 i;
+	struct perf_output_handle handle SFU_UNINITIALISED;
 
-	if (!data->regs_user.regs || !sfu_can_unwind())
-		return;
-	for (i = 0; i < chain->nr; i++) {
-		if (chain->ip[i] == PERF_CONTEXT_USER) {
-			sfu_match_perf_lr(chain->ip + i + 1, chain->nr - i - 1,
-					  data->regs_user.regs);
-			return;
-		}
+	if (!(sfu_deferred_may_be_needed() &&
+	      sfu_deferred_hold(event, header, data)) &&
+	    !sfu_perf_output_begin(&handle, data, event, header->size)) {
+		sfu_perf_output_sample(&handle, header, data, event);
+		sfu_perf_output_end(&handle);
 	}
+}
+
+static noinline void adjust_and_write(struct perf_event *event,
+				      struct perf_sample_data *data,
+				      struct pt_regs *regs,
+				      struct perf_event_header *header)
+{
+	const struct sfu_name_set *set =
+		sfu_names_are_on() ? sfu_current_names() : NULL;
+	struct pt_regs changed SFU_UNINITIALISED;
+	u64 *frames = data->callchain->ip;
+	const u64 *end = frames + data->callchain->nr;
+	struct pt_regs *const user_regs = data->regs_user.regs;
+	const u64 ip = data->ip;
+	bool has_lr;
+
+	while (frames != end && *frames++ != PERF_CONTEXT_USER)
+		;
+	has_lr = sfu_perf_inserts_lr(event) && data->regs_user.regs &&
+		 sfu_can_unwind();
+	if (has_lr)
+		sfu_match_perf_lr(frames, end - frames, data->regs_user.regs);
+	if (set)
+		sfu_tokens_prepare(event, data, set,
+				   user_mode(regs) && frames != end ? *frames :
+								      0);
+	if (has_lr && set && set->claimed)
+		sfu_hide_lr(event, data, frames, end - frames, &changed);
+	write_or_hold(event, data, header);
+	/* perf may go on to use the same data for another event. */
+	data->regs_user.regs = user_regs;
+	data->ip = ip;
 }
 
 /* Any context. Writes a sample as perf would, unless it holds it. */
 static void output(struct perf_event *event, struct perf_sample_data *data,
 		   struct pt_regs *regs)
 {
-	struct perf_output_handle handle;
 	struct perf_event_header header;
 
 	rcu_read_lock();
 	sfu_perf_prepare(&header, data, event, regs);
-	if (sfu_perf_inserts_lr(event))
-		match_perf_lr(data);
-	if (!(sfu_deferred_may_be_needed() &&
-	      sfu_deferred_hold(event, &header, data)) &&
-	    !sfu_perf_output_begin(&handle, data, event, header.size)) {
-		sfu_perf_output_sample(&handle, &header, data, event);
-		sfu_perf_output_end(&handle);
-	}
+	if (sfu_perf_inserts_lr(event) || unlikely(sfu_names_are_on()))
+		adjust_and_write(event, data, regs, &header);
+	else
+		write_or_hold(event, data, &header);
 	rcu_read_unlock();
 }
 
@@ -114,11 +141,16 @@ static struct sfu_hook output_hooks[] = {
 	for (hook = output_hooks;  \
 	     hook < output_hooks + ARRAY_SIZE(output_hooks); hook++)
 
+bool sfu_output_is_possible(void)
+{
+	return output_hooks[0].prepared;
+}
+
 void sfu_output_start(void)
 {
 	struct sfu_hook *hook;
 
-	if (!output_hooks[0].prepared)
+	if (!sfu_output_is_possible())
 		return;
 	sfu_pools_allocate();
 	if (!sfu_hooks_enable(flush_hooks, ARRAY_SIZE(flush_hooks)))

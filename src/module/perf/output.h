@@ -8,5 +8,7 @@ void sfu_output_init(void);
 void sfu_output_exit(void);
 void sfu_output_start(void);
 void sfu_output_stop(void);
+/* Any context. Can this kernel have its samples written by the module? */
+bool sfu_output_is_possible(void);
 
 #endif /* _SFU_PERF_OUTPUT_H */

@@ -10,6 +10,7 @@
  */
 #include <linux/hashtable.h>
 #include <linux/mman.h>
+#include <linux/ptrace.h>
 #include <linux/sched/mm.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -110,6 +111,30 @@ const struct sfu_registration *sfu_jit_find(struct mm_struct *mm, u64 address)
 	return registry ?
 		       overlap(sfu_dereference(registry->ranges), address, 1) :
 		       NULL;
+}
+
+/* A tracer has passed ptrace's checks, and can already read the thread's memory. */
+int sfu_jit_query(struct sfu_jit_query *query)
+{
+	const struct sfu_registration *found = NULL;
+	struct task_struct *task;
+	bool is_tracer;
+
+	if (query->reserved)
+		return -EINVAL;
+	rcu_read_lock();
+	task = pid_task(find_vpid(query->tid), PIDTYPE_PID);
+	is_tracer = task && ptrace_parent(task) == current;
+	if (is_tracer)
+		found = sfu_jit_find(READ_ONCE(task->mm), query->range.start);
+	if (found)
+		query->range = (struct sfu_jit_range){
+			found->start,	  found->size,
+			found->sframe,	  found->sframe_size,
+			found->directory, found->slice_shift,
+		};
+	rcu_read_unlock();
+	return found ? 0 : is_tracer ? -ENOENT : -ESRCH;
 }
 
 static void put_ranges(struct ranges *ranges)

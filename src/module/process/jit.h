@@ -15,6 +15,7 @@ unsigned int sfu_jit_count(void);
 /* These may sleep. @device is the caller's open /dev/sframe_unwind_self. */
 int sfu_jit_register(struct file *device, const struct sfu_jit_range *range);
 int sfu_jit_unregister(u64 start);
+int sfu_jit_query(struct sfu_jit_query *query);
 int sfu_jit_mmap(struct file *device, struct vm_area_struct *vma);
 
 #endif /* _SFU_PROCESS_JIT_H */

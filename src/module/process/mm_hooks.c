@@ -110,16 +110,24 @@ SFU_HANDLER(on_mremap)
 	rcu_read_unlock();
 }
 
+static bool has_names(struct mm_struct *mm)
+{
+	const struct sfu_process *process = sfu_process_find(mm);
+
+	return process && rcu_access_pointer(process->names);
+}
+
 SFU_HANDLER(on_fork)
 {
+	struct mm_struct *mm = (void *)sfu_hook_argument(fregs, 0);
 	struct sfu_process *child;
 
 	if (!sfu_is_tracking() || !may_allocate() || !sfu_child_is_watched())
 		return;
 	rcu_read_lock();
-	child = sfu_process_fork((void *)sfu_hook_argument(fregs, 0),
-				 (void *)sfu_hook_argument(fregs, 1));
-	if (child && (child->nr_dirty || !rcu_access_pointer(child->map)))
+	child = sfu_process_fork(mm, (void *)sfu_hook_argument(fregs, 1));
+	if (child && (child->nr_dirty || !rcu_access_pointer(child->map) ||
+		      has_names(mm)))
 		sfu_rescan_queue(child);
 	rcu_read_unlock();
 }

@@ -3,6 +3,7 @@
 #include <linux/slab.h>
 
 #include "base/counters.h"
+#include "process/name_set.h"
 #include "process/process.h"
 
 #define NR_LOCKS 128
@@ -60,6 +61,7 @@ static void free_process(struct rcu_head *rcu)
 	struct sfu_process *process = container_of(rcu, struct sfu_process, rcu);
 
 	sfu_code_map_put(rcu_dereference_protected(process->map, true));
+	sfu_name_set_put(rcu_dereference_protected(process->names, true));
 	kfree(process);
 }
 

@@ -41,6 +41,8 @@ struct sfu_process {
 	 * does not show yet. Without a map, every address is dirty.
 	 */
 	struct sfu_code_map __rcu *map;
+	struct sfu_name_set
+		__rcu *names; /* but this is changed under @lock alone */
 	unsigned int nr_dirty;
 	struct sfu_range dirty[SFU_MAX_DIRTY];
 	u64 account; /* of the task that last mapped code */

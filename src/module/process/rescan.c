@@ -6,6 +6,7 @@
 
 #include "base/progress.h"
 #include "compat/compat.h"
+#include "process/names.h"
 #include "process/rescan.h"
 #include "process/table_wait.h"
 #include "process/update.h"
@@ -52,6 +53,7 @@ static void update_for(struct sfu_process *process)
 		sfu_process_hurry(process, &sfu_all_addresses);
 		clear_bit(SFU_PROCESS_URGENT, &process->flags);
 	}
+	sfu_names_update(process);
 	set_active_memcg(ours);
 	mem_cgroup_put(memcg);
 }
@@ -254,6 +256,8 @@ static void update_and_wait(const struct sfu_range *grown,
 				   watched ? scope : SFU_FETCH_NONE);
 		mmap_read_unlock(current->mm);
 		sfu_wait_for_tables(process, deadline);
+		if (watched)
+			sfu_names_update(process);
 	}
 	sfu_process_put(process);
 }

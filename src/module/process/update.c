@@ -3,6 +3,7 @@
 
 #include "base/counters.h"
 #include "base/params.h"
+#include "process/names.h"
 #include "process/text_copy.h"
 #include "process/update.h"
 #include "process/vma.h"
@@ -120,6 +121,7 @@ bool sfu_process_add_vma(struct sfu_process *process, struct vm_area_struct *vma
 	range.binary = sfu_binary_find(sfu_vma_inode(vma),
 				       READ_ONCE(process->account));
 	added = range.binary && is_settled(range.binary) &&
+		!sfu_names_are_wanted(range.binary) &&
 		add_settled(process, vma, &range);
 	sfu_binary_put(range.binary);
 	return added;

@@ -10,6 +10,7 @@
 #include "compat/compat.h"
 #include "compat/files.h"
 #include "table/binary.h"
+#include "table/trace.h"
 
 DEFINE_SPINLOCK(sfu_binaries_lock);
 static DEFINE_READ_MOSTLY_HASHTABLE(binaries_by_key, 13);
@@ -224,7 +225,7 @@ void sfu_binary_set_name(struct sfu_binary *binary, struct file *mapped)
 
 	spin_lock(&sfu_binaries_lock);
 	if (name && !binary->name) {
-		WRITE_ONCE(binary->name, name);
+		smp_store_release(&binary->name, name); /* a walk may read it */
 		name = NULL;
 		if (mapped)
 			binary->shown_inode = sfu_file_user_inode(mapped)->i_ino;
@@ -238,9 +239,13 @@ void sfu_binary_event(struct sfu_binary *binary, enum sfu_binary_event event)
 	enum sfu_binary_state next = sfu_state_next(binary->state, event);
 
 	lockdep_assert_held(&sfu_binaries_lock);
-	if (!WARN_ONCE(next == SFU_BINARY_INVALID, "event %d in state %d\n",
-		       event, binary->state))
-		WRITE_ONCE(binary->state, next);
+	if (WARN_ONCE(next == SFU_BINARY_INVALID, "event %d in state %d\n",
+		      event, binary->state) ||
+	    next == binary->state)
+		return;
+	trace_sframe_table_state(binary->state, next, binary->shown_inode,
+				 binary->name ?: "");
+	WRITE_ONCE(binary->state, next);
 }
 
 void sfu_binary_refuse(struct sfu_binary *binary, const char *reason)

@@ -184,7 +184,7 @@ static void move_binary(struct sfu_binary *binary, struct sfu_resident *to)
 		list_add(&binary->by_resident, &to->binaries);
 	binary->resident = to;
 	rcu_assign_pointer(binary->table, to ? to->table : NULL);
-	if (to && to->table->runtime.kind)
+	if (to && (to->table->runtime.kind || to->table->names.kind))
 		/* Whoever sees this also sees the table. */
 		smp_store_release(&runtimes_generation, runtimes_generation + 1);
 	if (!from || !list_empty(&from->binaries))

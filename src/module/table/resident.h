@@ -60,7 +60,7 @@ void sfu_resident_touch(struct sfu_binary *binary);
 /* May sleep. To be called after a table is installed, and once a tick. */
 void sfu_resident_enforce_budget(void);
 
-/* Any context. Changes whenever a binary gets a table with a runtime descriptor. */
+/* Any context. Changes whenever a binary gets a table with a descriptor. */
 unsigned int sfu_runtimes_generation(void);
 
 #endif /* _SFU_TABLE_RESIDENT_H */

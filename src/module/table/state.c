@@ -76,6 +76,26 @@ enum sfu_binary_state sfu_state_next(enum sfu_binary_state state,
 	return transitions[state][event];
 }
 
+const char *sfu_state_name(enum sfu_binary_state state)
+{
+	static const char *const names[SFU_NR_BINARY_STATES] = {
+		[SFU_BINARY_INVALID] = "invalid",
+		[SFU_BINARY_NEW] = "new",
+		[SFU_BINARY_NO_ANSWER] = "no_answer",
+		[SFU_BINARY_NO_TABLE] = "no_table",
+		[SFU_BINARY_OWN_TABLE] = "own_table",
+		[SFU_BINARY_RESIDENT] = "resident",
+		[SFU_BINARY_EVICTED] = "evicted",
+		[SFU_BINARY_PINNED] = "pinned",
+		[SFU_BINARY_FETCHING] = "fetching",
+		[SFU_BINARY_RESIDENT_FETCHING] = "resident_fetching",
+		[SFU_BINARY_EVICTED_FETCHING] = "evicted_fetching",
+		[SFU_BINARY_PINNED_FETCHING] = "pinned_fetching",
+	};
+
+	return names[state];
+}
+
 bool sfu_state_needs_fetch(enum sfu_binary_state state,
 			   struct sfu_fetch_conditions conditions)
 {

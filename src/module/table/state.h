@@ -56,6 +56,8 @@ struct sfu_fetch_conditions {
 enum sfu_binary_state sfu_state_next(enum sfu_binary_state state,
 				     enum sfu_binary_event event);
 
+const char *sfu_state_name(enum sfu_binary_state state);
+
 bool sfu_state_needs_fetch(enum sfu_binary_state state,
 			   struct sfu_fetch_conditions conditions);
 

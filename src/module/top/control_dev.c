@@ -5,11 +5,14 @@
 #include <linux/uaccess.h>
 
 #include "base/progress.h"
+#include "perf/output.h"
+#include "process/names.h"
 #include "process/rescan.h"
 #include "table/daemon.h"
 #include "table/fetch.h"
 #include "table/listing.h"
 #include "table/pin.h"
+#include "table/resident.h"
 #include "top/activation.h"
 #include "top/control_dev.h"
 #include "top/report.h"
@@ -20,10 +23,30 @@ union argument {
 	struct sfu_status status;
 	struct sfu_file_info info;
 	struct sfu_load load;
+	struct sfu_names_request names;
 	/* Each of these starts with the structure of version 1. */
 	struct sfu_request2 request;
 	struct sfu_answer2 answer;
 };
+
+/* A process needs its name set before it is sampled, so a new runtime cannot wait. */
+static void update_names(unsigned int generation_before)
+{
+	if (sfu_names_are_on() && sfu_runtimes_generation() != generation_before)
+		sfu_rescan_queue_all();
+}
+
+static int attach_names(struct file *device)
+{
+	int err;
+
+	if (!SFU_HAS_RUNTIMES || !sfu_output_is_possible())
+		return -EOPNOTSUPP;
+	err = sfu_names_attach(device);
+	if (!err)
+		sfu_rescan_queue_all();
+	return err;
+}
 
 static int pin_table(struct sfu_load *load)
 {
@@ -84,6 +107,10 @@ static long dispatch(struct file *device, unsigned int command,
 	case SFU_IOC_ANSWER:
 	case SFU_IOC_ANSWER2:
 		return sfu_fetch_answer(device, &argument->answer);
+	case SFU_IOC_ATTACH_NAMES:
+		return attach_names(device);
+	case SFU_IOC_TAKE_NAMES:
+		return sfu_names_take(device, &argument->names);
 	default:
 		return -ENOTTY;
 	}
@@ -92,6 +119,7 @@ static long dispatch(struct file *device, unsigned int command,
 static long control_ioctl(struct file *device, unsigned int command,
 			  unsigned long address)
 {
+	unsigned int generation = sfu_runtimes_generation();
 	void __user *user = (void __user *)address;
 	size_t size = _IOC_SIZE(command);
 	union argument argument;
@@ -104,6 +132,7 @@ static long control_ioctl(struct file *device, unsigned int command,
 	    copy_from_user(&argument, user, size))
 		return -EFAULT;
 	result = dispatch(device, command, &argument);
+	update_names(generation);
 	/* A refused table comes back with the reason. */
 	if (_IOC_DIR(command) & _IOC_READ && (!result || result == -EBADMSG) &&
 	    copy_to_user(user, &argument, size))
@@ -121,6 +150,8 @@ static int control_open(struct inode *inode, struct file *device)
 static int control_release(struct inode *inode, struct file *device)
 {
 	sfu_daemon_detach(device);
+	if (sfu_names_detach(device))
+		sfu_rescan_queue_all();
 	return 0;
 }
 

@@ -22,6 +22,7 @@
 #include "table/daemon.h"
 #include "table/read_pool.h"
 #include "table/resident.h"
+#include "table/trace.h"
 #include "top/activation.h"
 #include "top/control_dev.h"
 #include "top/opener.h"
@@ -114,6 +115,7 @@ static int __init sfu_init(void)
 	err = sfu_symbols_init();
 	if (err)
 		return err;
+	sfu_trace_init();
 	sfu_task_callbacks_init();
 	sfu_processes_init();
 	sfu_watch_init();

@@ -5,7 +5,7 @@
 #include "base/features.h"
 #include "base/params.h"
 #include "process/jit.h"
-#include "process/process.h"
+#include "process/names.h"
 #include "table/daemon.h"
 #include "table/fetch.h"
 #include "table/resident.h"
@@ -54,6 +54,16 @@ static void list_counters(struct listing *listing)
 	list(listing, "", "table_budget_bytes", sfu_budget_bytes());
 }
 
+u32 sfu_report_flags(void)
+{
+	bool runtimes = SFU_HAS_RUNTIMES && READ_ONCE(sfu_params.runtimes);
+
+	return (sfu_is_tracking() ? SFU_STATUS_TRACKING : 0) |
+	       (sfu_daemon_is_attached() ? SFU_STATUS_DAEMON : 0) |
+	       (sfu_names_are_on() ? SFU_STATUS_NAMES : 0) |
+	       (runtimes ? SFU_STATUS_RUNTIMES : 0);
+}
+
 int sfu_report_status(struct sfu_status *status)
 {
 	struct listing listing = { .to = u64_to_user_ptr(status->counters),
@@ -66,8 +76,7 @@ int sfu_report_status(struct sfu_status *status)
 		return -EFAULT;
 	status->nr_counters = listing.count;
 	status->abi_version = SFU_ABI_VERSION;
-	status->flags = (sfu_is_tracking() ? SFU_STATUS_TRACKING : 0) |
-			(sfu_daemon_is_attached() ? SFU_STATUS_DAEMON : 0);
+	status->flags = sfu_report_flags();
 	sfu_features_get(status);
 	return 0;
 }

@@ -7,5 +7,7 @@
 
 /* Serves SFU_IOC_STATUS. */
 int sfu_report_status(struct sfu_status *status);
+/* Any context. */
+u32 sfu_report_flags(void);
 
 #endif /* _SFU_TOP_REPORT_H */

@@ -7,7 +7,9 @@
 #include "base/counters.h"
 #include "process/jit.h"
 #include "process/rescan.h"
+#include "table/trace.h"
 #include "top/activation.h"
+#include "top/report.h"
 #include "top/self_dev.h"
 #include "unwind/unwind.h"
 
@@ -86,26 +88,43 @@ static long backtrace(const struct sfu_backtrace_request *request)
 	return walk_from(request, &regs);
 }
 
+/* Only root can read tracefs, which has the same. */
+static long describe_tracepoint(struct sfu_trace_info __user *to)
+{
+	struct sfu_trace_info info = { .flags = sfu_report_flags() };
+	int err = sfu_trace_describe(&info);
+
+	return err ?: copy_to_user(to, &info, sizeof(info)) ? -EFAULT : 0;
+}
+
 static long self_ioctl(struct file *device, unsigned int command,
 		       unsigned long address)
 {
 	union {
 		struct sfu_backtrace_request backtrace;
 		struct sfu_jit_range range;
+		struct sfu_jit_query query;
 		u64 start;
 	} argument;
+	void __user *user = (void __user *)address;
 
+	if (command == SFU_IOC_TRACE_INFO)
+		return describe_tracepoint(user);
 	if (command != SFU_IOC_BACKTRACE && command != SFU_IOC_REGISTER &&
-	    command != SFU_IOC_UNREGISTER)
+	    command != SFU_IOC_UNREGISTER && command != SFU_IOC_QUERY)
 		return -ENOTTY;
-	if (copy_from_user(&argument, (void __user *)address,
-			   _IOC_SIZE(command)))
+	if (copy_from_user(&argument, user, _IOC_SIZE(command)))
 		return -EFAULT;
 	if (command == SFU_IOC_BACKTRACE)
 		return backtrace(&argument.backtrace);
 	if (command == SFU_IOC_REGISTER)
 		return sfu_jit_register(device, &argument.range);
-	return sfu_jit_unregister(argument.start);
+	if (command == SFU_IOC_UNREGISTER)
+		return sfu_jit_unregister(argument.start);
+	return sfu_jit_query(&argument.query) ?:
+		       copy_to_user(user, &argument, sizeof(argument.query)) ?
+		       -EFAULT :
+		       0;
 }
 
 /* A module whose init fails is freed even if this device is open. */

@@ -8,7 +8,7 @@
 #include "compat/nmi.h"
 #include "compat/unwind_user.h"
 #include "perf/deferred.h"
-#include "process/process.h"
+#include "process/names.h"
 #include "top/activation.h"
 #include "top/stack_hooks.h"
 #include "unwind/unwind.h"
@@ -34,6 +34,7 @@ static void callchain_user(struct perf_callchain_entry_ctx *context,
 		return;
 	trace.frames = entry->ip + entry->nr;
 	trace.max_frames = context->max_stack - context->nr;
+	trace.may_name = true;
 	sfu_unwind_atomic(&trace);
 	entry->nr += trace.nr_frames;
 	context->nr += trace.nr_frames;
@@ -91,6 +92,7 @@ SFU_HANDLER(on_unwind_user)
 /*
  * The kernel makes one deferred walk each time a task enters it, and perf gives that
  * only to earlier samples. Refusing a later one makes it take its own stack at once.
+ * So must a sample that may have tokens, since one of them may replace its ip.
  */
 static int refuse_request(struct unwind_work *work, u64 *cookie)
 {
@@ -100,7 +102,13 @@ static int refuse_request(struct unwind_work *work, u64 *cookie)
 
 SFU_HANDLER(on_deferred_request)
 {
-	if (sfu_unwind_work_has_run((void *)sfu_hook_argument(fregs, 0)) &&
+	bool has_names;
+
+	rcu_read_lock();
+	has_names = sfu_current_names();
+	rcu_read_unlock();
+	if ((sfu_unwind_work_has_run((void *)sfu_hook_argument(fregs, 0)) ||
+	     has_names) &&
 	    should_redirect())
 		sfu_hook_redirect(fregs, refuse_request);
 }

@@ -11,7 +11,7 @@
 #include "compat/compat.h"
 #include "compat/nmi.h"
 #include "process/jit.h"
-#include "process/process.h"
+#include "process/names.h"
 #include "unwind/rule_cache.h"
 #include "unwind/stack_copy.h"
 
@@ -27,6 +27,7 @@ struct sfu_env {
 	/* If set, the walk looks at nothing that belongs to the current task. */
 	struct sfu_stack_copy *copy;
 	struct sfu_cpu_rule_cache *rule_cache; /* NULL if the walk cannot use it */
+	struct sfu_name_set *names; /* NULL if the walk names nothing */
 	u64 address_mask;
 	u64 read_limit; /* words below this may be read; 0 if none may */
 	s32 budget;
@@ -41,7 +42,8 @@ void sfu_env_read_dirty(struct sfu_env *env);
  * itself and sfu_env_close() do not.
  */
 static __always_inline void sfu_env_open(struct sfu_env *env,
-					 const struct pt_regs *regs, s32 budget)
+					 const struct pt_regs *regs, s32 budget,
+					 bool may_name)
 {
 	struct sfu_process *process = sfu_process_find(current->mm);
 
@@ -49,6 +51,7 @@ static __always_inline void sfu_env_open(struct sfu_env *env,
 	env->process = process;
 	env->copy = NULL;
 	env->rule_cache = NULL;
+	env->names = process && may_name ? sfu_names_of(process) : NULL;
 	env->address_mask = sfu_user_address_end() - 1;
 	env->read_limit = env->address_mask + 2 - sizeof(u64);
 	env->budget = budget;
@@ -182,6 +185,40 @@ sfu_env_registration(struct sfu_env *env, u64 address)
 		return NULL;
 	sfu_env_spend(env, SFU_COST_SEARCH);
 	return sfu_jit_find(current->mm, address);
+}
+
+static __always_inline const struct sfu_named_runtime *
+sfu_env_names(const struct sfu_env *env)
+{
+	return SFU_HAS_RUNTIMES && env->names ? &env->names->runtime : NULL;
+}
+
+static __always_inline bool sfu_env_knows_name(const struct sfu_env *env,
+					       u64 hash)
+{
+	return sfu_name_set_has(env->names, hash);
+}
+
+static inline enum sfu_name_result sfu_env_add_name(
+	struct sfu_env *env, u64 hash, const struct sfu_name_source *source)
+{
+	sfu_env_spend(env, SFU_COST_SEARCH + source->size / 256);
+	return sfu_name_set_add(env->names, env, hash, source);
+}
+
+static inline u32 sfu_env_thread_id(const struct sfu_env *env)
+{
+	return task_pid_vnr(current);
+}
+
+static inline u64 sfu_env_thread_hint(const struct sfu_env *env, u32 id)
+{
+	return READ_ONCE(env->names->thread_hints[id % SFU_THREAD_HINTS]);
+}
+
+static inline void sfu_env_set_thread_hint(struct sfu_env *env, u32 id, u64 hint)
+{
+	WRITE_ONCE(env->names->thread_hints[id % SFU_THREAD_HINTS], hint);
 }
 
 bool sfu_env_runtime(struct sfu_env *env, struct sfu_code *code);

@@ -4,6 +4,7 @@
 
 #include "base/counters.h"
 #include "process/rescan.h"
+#include "table/trace.h"
 #include "unwind/sfu_env.h"
 #include "unwind/unwind.h"
 
@@ -31,6 +32,8 @@ static void end_early(struct sfu_trace *trace, u32 nr_frames, enum sfu_end end)
 	trace->wants_table = false;
 	trace->wants_time = false;
 	trace->wants_page = 0;
+	trace->has_python = false;
+	trace->lacks_names = false;
 }
 
 /*
@@ -71,18 +74,50 @@ static noinline void check_for_unknown_code(struct sfu_env *env, u64 pc)
 	sfu_rescan_queue(env->process);
 }
 
+static u64 last_address(const struct sfu_trace *trace)
+{
+	u32 count = trace->nr_frames;
+
+	return count ? trace->frames[count - 1] - (count > 1) : 0;
+}
+
 static noinline void count_cut(const struct sfu_code_map *map,
 			       const struct sfu_trace *trace)
 {
-	u32 last = trace->nr_frames - 1;
 	struct sfu_code_range range;
 
-	if (map &&
-	    sfu_code_map_find(map, trace->frames[last] - !!last, &range) &&
+	if (map && sfu_code_map_find(map, last_address(trace), &range) &&
 	    range.binary)
 		sfu_binary_count_cut(range.binary);
 	else
 		sfu_count(cut_outside_files);
+}
+
+/* Under RCU. A binary has the path by which it was first mapped, perhaps by another. */
+static noinline void trace_end(const struct sfu_code_map *map,
+			       const struct sfu_trace *trace)
+{
+	u64 pc = last_address(trace), owner;
+	struct sfu_code_range range;
+	const char *name = NULL;
+
+	if (!map || !sfu_code_map_find(map, pc, &range) || !range.binary) {
+		trace_sframe_walk_end(trace, pc, 0, 0, "");
+		return;
+	}
+	owner = range.binary->account->id;
+	if (owner == SFU_ROOT_ACCOUNT || owner == sfu_account_of(current))
+		name = READ_ONCE(range.binary->name);
+	trace_sframe_walk_end(trace, pc, pc - range.bias,
+			      READ_ONCE(range.binary->shown_inode), name ?: "");
+}
+
+static noinline void count_names(const struct sfu_trace *trace)
+{
+	if (trace->lacks_names)
+		sfu_count(walks_unnamed);
+	if (trace->has_python && trace->end == SFU_END_DEPTH)
+		sfu_count(python_too_deep);
 }
 
 static __always_inline void walk(struct sfu_env *env, struct pt_regs *regs,
@@ -114,8 +149,13 @@ static noinline void give_up(struct sfu_trace *trace, enum sfu_end end,
 		trace->frames[0] = instruction_pointer(task_pt_regs(current));
 	end_early(trace, has_pc, end);
 	trace->wants_time = end == SFU_END_KERNEL_ENTRY;
-	if (counted)
-		sfu_count_walk(trace);
+	if (!counted)
+		return;
+	sfu_count_walk(trace);
+	rcu_read_lock_sched_notrace();
+	if (trace_sframe_walk_end_enabled())
+		trace_end(NULL, trace);
+	rcu_read_unlock_sched_notrace();
 }
 
 static __always_inline void walk_atomic(struct sfu_trace *trace, bool counted)
@@ -142,13 +182,17 @@ static __always_inline void walk_atomic(struct sfu_trace *trace, bool counted)
 		return;
 	}
 	rcu_read_lock_sched_notrace();
-	sfu_env_open(&env, regs, budget);
+	sfu_env_open(&env, regs, budget, trace->may_name);
 	walk(&env, regs, NULL, trace);
 	sfu_env_close(&env);
 	if (counted && likely(trace->nr_frames)) {
 		sfu_count_walk(trace);
 		if (unlikely(trace->end > SFU_END_DEPTH))
 			count_cut(env.map, trace);
+		if (unlikely(env.names))
+			count_names(trace);
+		if (trace_sframe_walk_end_enabled())
+			trace_end(env.map, trace);
 	}
 	/* The caller may go on to copy the stack, which is on the same budget. */
 	if (unlikely(env.budget < SFU_MAX_STACK_COPY) && trace->wants_table)
@@ -182,7 +226,7 @@ static void walk_preemptible(struct pt_regs *regs,
 	trace->reads_left = U32_MAX;
 	rcu_read_lock();
 	preempt_disable();
-	sfu_env_open(&env, regs, BUDGET);
+	sfu_env_open(&env, regs, BUDGET, trace->may_name);
 	preempt_enable();
 	walk(&env, regs, from, trace);
 	sfu_env_close(&env);

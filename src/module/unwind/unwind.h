@@ -19,7 +19,7 @@ static inline bool sfu_can_unwind(void)
 }
 
 /*
- * Any context. Fills @trace, of which frames and max_frames must be set. The walk
+ * Any context. Fills @trace, whose frames, max_frames and may_name must be set. The walk
  * starts from the registers that the kernel saved on entry. Those that a PMU driver
  * passes on may mix the ip of one moment with the sp of another.
  */

@@ -37,6 +37,18 @@ static const char *const field_names[SFU_HOTSPOT_NR_FIELDS][2] = {
 	[SFU_HOTSPOT_BLOB_COMPLETE] = { "CodeBlob", "_frame_complete_offset" },
 };
 
+static const char *const java_field_names[SFU_JAVA_NR_FIELDS][2] = {
+	[SFU_JAVA_BLOB_METHOD] = { "nmethod", "_method" },
+	[SFU_JAVA_BLOB_COMPILE_ID] = { "nmethod", "_compile_id" },
+	[SFU_JAVA_METHOD_CONSTANT] = { "Method", "_constMethod" },
+	[SFU_JAVA_CONSTANT_POOL] = { "ConstMethod", "_constants" },
+	[SFU_JAVA_CONSTANT_NAME] = { "ConstMethod", "_name_index" },
+	[SFU_JAVA_POOL_CLASS] = { "ConstantPool", "_pool_holder" },
+	[SFU_JAVA_CLASS_NAME] = { "Klass", "_name" },
+	[SFU_JAVA_SYMBOL_LENGTH] = { "Symbol", "_length" },
+	[SFU_JAVA_SYMBOL_TEXT] = { "Symbol", "_body" },
+};
+
 static u64 read_table(struct image *image, u64 variable, u64 *words,
 		      size_t count)
 {
@@ -61,6 +73,16 @@ static size_t find_field(struct tables *tables, const char *type,
 			return i;
 	tables->missing = name;
 	return 0;
+}
+
+/* Returns where the offset of the field will be, once the file is loaded. */
+static s32 find_offset(struct tables *tables, const char *type, const char *name)
+{
+	size_t entry = find_field(tables, type, name);
+
+	return described_address(tables->image,
+				 tables->fields_at +
+					 8 * (entry * FIELD_WORDS + OFFSET));
 }
 
 static u64 find_variable(struct tables *tables, const char *type,
@@ -101,29 +123,24 @@ static int find_version(struct tables *tables)
 {
 	u64 address = find_variable(tables, "Abstract_VM_Version",
 				    "_vm_major_version");
-	u32 size = sizeof(u32);
-	const u8 *bytes = image_peek(tables->image, address, &size);
 
-	return address && bytes && size == sizeof(u32) ? sfu_le32(bytes) : 0;
+	return address ? image_word(tables->image, address) : 0;
 }
 
 static void fill_in(struct tables *tables, int version, struct sfu_hotspot *to)
 {
 	static const char adapter_name[] = "I2C/C2I adapters";
 	const struct image *image = tables->image;
-	size_t i, entry;
+	size_t i;
 
 	to->code_is_pointer = version == 21;
 	for (i = 0; i < SFU_HOTSPOT_NR_FIELDS; i++) {
 		bool is_renamed = to->code_is_pointer &&
 				  i == SFU_HOTSPOT_BLOB_CODE;
 
-		entry = find_field(tables, field_names[i][0],
-				   is_renamed ? "_code_begin" :
-						field_names[i][1]);
-		to->offsets[i] = described_address(
-			image,
-			tables->fields_at + 8 * (entry * FIELD_WORDS + OFFSET));
+		to->offsets[i] = find_offset(tables, field_names[i][0],
+					     is_renamed ? "_code_begin" :
+							  field_names[i][1]);
 	}
 	to->heaps = described_address(image, find_variable(tables, "CodeCache",
 							   "_heaps"));
@@ -142,6 +159,27 @@ static void fill_in(struct tables *tables, int version, struct sfu_hotspot *to)
 			(find_size(tables, "ContinuationEntry") + 15) & ~15u;
 }
 
+static void fill_in_names(struct tables *tables, int version,
+			  struct sfu_name_descriptor *to)
+{
+	struct sfu_java java;
+	size_t i;
+
+	for (i = 0; i < SFU_JAVA_NR_FIELDS; i++) {
+		bool is_moved = version == 21 && i == SFU_JAVA_BLOB_METHOD;
+
+		java.offsets[i] = find_offset(tables,
+					      is_moved ? "CompiledMethod" :
+							 java_field_names[i][0],
+					      java_field_names[i][1]);
+	}
+	java.pool_size = find_size(tables, "ConstantPool");
+	if (!tables->missing && (version == 21 || version == 25)) {
+		to->kind = SFU_NAMES_HOTSPOT;
+		to->java = java;
+	}
+}
+
 /* The tables leave out how frames are laid out, so only tested versions will do. */
 bool describe_hotspot(struct image *image, u64 symbol,
 		      struct description *description)
@@ -158,6 +196,7 @@ bool describe_hotspot(struct image *image, u64 symbol,
 	version = find_version(tables);
 	fill_in(tables, version, &description->runtime.hotspot);
 	missing = tables->missing;
+	fill_in_names(tables, version, &description->names);
 	free(tables);
 	if (version != 21 && version != 25)
 		return fail(&description->refusal,

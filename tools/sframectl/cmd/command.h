@@ -19,6 +19,9 @@ enum option_key {
 	OPTION_PROMETHEUS,
 	OPTION_JOBS,
 	OPTION_DURATION,
+	OPTION_NAMES,
+	OPTION_ALL,
+	OPTION_CGROUP,
 };
 
 #define JSON_OPTION { "json", OPTION_JSON, NULL, 0, "Report in JSON", 0 }
@@ -27,17 +30,18 @@ struct arguments {
 	const struct command *command;
 	char **operands;
 	unsigned int nr_operands;
-	const char *output, *core, *root;
+	const char *output, *core, *root, *cgroup;
 	unsigned int timeout_ms, duration_ms, jobs;
 	pid_t pid;
-	bool json, prometheus, strict, remove;
+	bool json, prometheus, strict, remove, names, all;
+	bool has_duration, is_command;
 };
 
 struct command {
 	const char *name, *operands, *summary;
 	unsigned int min_operands, max_operands;
-	bool takes_pid;
-	struct argp_option options[5];
+	bool takes_pid, takes_command; /* the latter after "--" */
+	struct argp_option options[6];
 	/* Optional. Returns what is wrong with the arguments, or NULL. */
 	const char *(*check_usage)(const struct arguments *arguments);
 	/* Logs the reason before it returns false. */

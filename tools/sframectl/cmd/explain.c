@@ -1,339 +1,238 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * sframectl explain: samples a process as perf would. A sample does not say why
- * its walk ended, so the reason is inferred from its last frame: from the
- * module's state for that file, and from the file's rule at that address.
- */
-#include <errno.h>
-#include <inttypes.h>
+/* sframectl explain: ranks programs by the samples whose stacks are cut. */
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "command.h"
-#include "common/ring.h"
-#include "sframectl/report/report.h"
+#include "remedy.h"
 #include "sframectl/report/state.h"
-#include "sframectl/target/live.h"
+#include "walks.h"
 
-#define PERIOD_NS 2000000
-#define RING_SIZE (256 << 10)
-#define POLL_MS 50
+#define DEFAULT_DURATION_MS 3000
+#define POLL_MS 20
 #define MAX_STOPS_SHOWN 10
 
-struct diagnosis {
-	const char *reason, *why, *fix;
-};
-
-static const struct diagnosis too_deep = {
-	"depth",
-	"the stack is deeper than the kernel's limit",
-	"with no profiler running, raise the sysctl kernel.perf_event_max_stack",
-};
-
-static const struct diagnosis jit_code = {
-	"unknown_code",
-	"code outside any file, with no frame pointer to follow",
-	"have the JIT keep frame pointers, or register its code: sfu_jit_create(3)",
-};
-
-static const struct diagnosis no_daemon = {
-	"no_table",
-	"the file has no table, since sframed is not running",
-	START_DAEMON,
-};
-
-static const struct diagnosis unconverted = {
-	"no_table",
-	"no table could be made for the file",
-	"install its debug file, or rebuild it with -fasynchronous-unwind-tables",
-};
-
-static const struct diagnosis pending = {
-	"table_pending",
-	"the file's table has not come yet",
-	"run 'sframectl sync', and see sframed's log if that fails",
-};
-
-static const struct diagnosis evicted = {
-	"table_evicted",
-	"the file's table does not fit in the budget",
-	"raise /sys/module/sframe_unwind/parameters/table_budget_mb",
-};
-
-static const struct diagnosis no_rule = {
-	"no_rule",
-	"the file has no unwind information for this address",
-	"install its debug file, or add CFI directives if this is assembly",
-};
-
-static const struct diagnosis no_caller = {
-	"no_caller",
-	"the function's rule led to no readable return address",
-	"nothing if a fiber starts here; else raise the parameter defer_ms, or mend its CFI",
-};
-
-/* Samples that end at one address. Later merged by function. */
-struct stop {
-	u64 address, samples;
-	bool is_deep;
-	const struct diagnosis *diagnosis; /* NULL if the stacks are whole */
-	const struct sfu_file_info *info;
-	const char *file, *function;
-};
-
 struct profile {
-	VECTOR(struct ring) rings;
-	VECTOR(struct stop) stops;
-	u64 max_stack, samples;
+	struct walks walks;
+	VECTOR(struct program *) programs;
+	VECTOR(struct stop *) stops;
+	u64 samples, lost;
 };
 
-static void count_sample(struct profile *profile,
-			 const struct ring_record *record)
-{
-	struct stop *stop, last = { .samples = 1 };
-	u64 i, nr_frames = 0;
+static volatile sig_atomic_t interrupted;
 
-	for (i = 0; i < record->nr; i++)
-		if (record->ips[i] < (u64)PERF_CONTEXT_MAX)
-			last.address = record->ips[i] - !!nr_frames++;
-	if (!nr_frames)
-		return;
-	last.is_deep = nr_frames >= profile->max_stack;
-	profile->samples++;
-	vector_for_each(stop, &profile->stops) {
-		if (stop->address == last.address &&
-		    stop->is_deep == last.is_deep) {
-			stop->samples++;
-			return;
-		}
-	}
-	vector_add(&profile->stops, last);
+static void interrupt(int number)
+{
+	interrupted = true;
 }
 
-/* Uses one event per CPU, so that threads started later are covered too. */
-static bool take_samples(struct profile *profile, pid_t pid,
-			 unsigned int duration_ms)
+static struct program *program_of(struct profile *profile, pid_t pid,
+				  const char *name)
 {
-	struct perf_event_attr attr =
-		ring_software_event(PERF_COUNT_SW_CPU_CLOCK);
-	const struct ring_record *record;
-	struct ring opened, *ring;
-	unsigned int waited;
-	int cpu;
+	struct program **known, *program;
 
-	attr.sample_period = PERIOD_NS;
-	attr.exclude_idle = true;
-	for (cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
-		if (ring_open(&opened, attr, -1, cpu, RING_SIZE)) {
-			vector_add(&profile->rings, opened);
-		} else if (errno != ENODEV) {
-			log_error(NULL,
-				  "cannot sample: %s; run 'sframectl doctor'",
-				  strerror(errno));
-			return false;
-		}
-	}
-	for (waited = 0; waited < duration_ms; waited += POLL_MS) {
+	vector_for_each(known, &profile->programs)
+		if (!strcmp((*known)->name, name))
+			return *known;
+	program = program_create(pid, name);
+	vector_add(&profile->programs, program);
+	return program;
+}
+
+/* Until the time is up, or @child has ended. */
+static void read_walks(struct profile *profile, u64 duration_ms, pid_t child)
+{
+	struct sfu_walk_end walk;
+	u64 waited = 0;
+	bool has_ended;
+	pid_t pid;
+
+	signal(SIGINT, interrupt);
+	do {
 		usleep(POLL_MS * 1000);
-		vector_for_each(ring, &profile->rings)
-			while ((record = ring_next(ring)))
-				if (record->header.type == PERF_RECORD_SAMPLE &&
-				    record->pid == (u32)pid)
-					count_sample(profile, record);
-	}
-	return true;
-}
-
-/* The module may know the file by its path in another mount namespace. */
-static const struct sfu_file_info *info_of(const struct state *state,
-					   const struct object *object)
-{
-	const struct sfu_file_info *info, *newest = NULL;
-
-	vector_for_each(info, &state->files) {
-		const char *name = basename(info->name);
-
-		if (info->inode == object->first.inode &&
-		    !strncmp(basename(object->name), name, strlen(name)))
-			newest = info;
-	}
-	return newest;
-}
-
-static const struct diagnosis *diagnose(struct stop *stop,
-					struct target *target,
-					const struct state *state)
-{
-	struct sfu_rule rule = { .kind = SFU_RULE_NONE };
-	const struct object *object;
-	struct sfu_code code;
-	u64 offset;
-
-	object = target_code(target, stop->address, &code) ? code.owner : NULL;
-	stop->file = object ? object->name : "";
-	stop->function = target_symbol(target, stop->address, &offset) ?: "";
-	stop->info = object ? info_of(state, object) : NULL;
-	if (object && code.table)
-		sfu_table_find(code.table, SFU_HOST_ARCH,
-			       stop->address - code.bias, &rule);
-	if (rule.kind == SFU_RULE_OUTERMOST || rule.flags & SFU_RULE_CLONE)
-		return NULL;
-	if (stop->is_deep)
-		return &too_deep;
-	/* Shared memory and memfds look like files. */
-	if (!object || (!object->image && strstr(object->name, "(deleted)")))
-		return &jit_code;
-	if (!stop->info || stop->info->state == SFU_STATE_PENDING)
-		return &pending;
-	if (stop->info->state == SFU_STATE_EVICTED)
-		return &evicted;
-	if (stop->info->source < SFU_SOURCE_DAEMON &&
-	    !(state->status.flags & SFU_STATUS_DAEMON))
-		return &no_daemon;
-	if (stop->info->state == SFU_STATE_NONE)
-		return &unconverted;
-	return rule.kind == SFU_RULE_NONE ? &no_rule : &no_caller;
-}
-
-static bool is_same_stop(const struct stop *a, const struct stop *b)
-{
-	return a->diagnosis == b->diagnosis && !strcmp(a->file, b->file) &&
-	       !strcmp(a->function, b->function);
+		waited += POLL_MS;
+		has_ended = child && waitpid(child, NULL, WNOHANG);
+		while ((pid = walks_next(&profile->walks, &walk)))
+			if (pid != getpid())
+				program_add(program_of(profile, pid,
+						       walk.process),
+					    pid, &walk);
+	} while (!has_ended && !interrupted && waited < duration_ms);
+	if (child && !has_ended)
+		kill(child, SIGTERM);
 }
 
 static int by_samples(const void *a, const void *b)
 {
-	const struct stop *left = a, *right = b;
+	const struct stop *x = *(void *const *)a, *y = *(void *const *)b;
 
-	return (left->samples < right->samples) -
-	       (left->samples > right->samples);
+	return (x->samples < y->samples) - (x->samples > y->samples);
 }
 
-/*
- * Diagnoses each stop, and keeps those of cut stacks, merged by function.
- * Returns how many stacks are whole.
- */
-static u64 diagnose_all(struct profile *profile, struct target *target,
-			const struct state *state)
+static int by_lost(const void *a, const void *b)
 {
-	struct stop *stop, *same, *kept = profile->stops.items;
-	u64 whole = 0;
+	const struct program *x = *(void *const *)a, *y = *(void *const *)b;
 
-	vector_for_each(stop, &profile->stops) {
-		stop->diagnosis = diagnose(stop, target, state);
-		same = profile->stops.items;
-		while (same < kept && !is_same_stop(same, stop))
-			same++;
-		if (!stop->diagnosis)
-			whole += stop->samples;
-		else if (same < kept)
-			same->samples += stop->samples;
-		else
-			*kept++ = *stop;
+	if (x->lost != y->lost)
+		return x->lost < y->lost ? 1 : -1;
+	return (x->samples < y->samples) - (x->samples > y->samples);
+}
+
+static void rank(struct profile *profile)
+{
+	struct program **program;
+	struct stop *stop;
+
+	vector_for_each(program, &profile->programs) {
+		program_examine(*program);
+		profile->samples += (*program)->samples;
+		profile->lost += (*program)->lost;
+		vector_for_each(stop, &(*program)->stops)
+			vector_add(&profile->stops, stop);
 	}
-	profile->stops.count = kept - profile->stops.items;
-	qsort(profile->stops.items, profile->stops.count, sizeof(*stop),
-	      by_samples);
-	return whole;
+	qsort(profile->programs.items, profile->programs.count, sizeof(void *),
+	      by_lost);
+	if (profile->stops.count)
+		qsort(profile->stops.items, profile->stops.count,
+		      sizeof(void *), by_samples);
 }
 
-static struct json_object *describe(const struct stop *stop, u64 samples)
+static void add_program(struct json_object *item, const struct profile *profile,
+			const struct program *program)
 {
-	struct json_object *item = json_object_new_object();
+	struct stop **stop;
 
-	report_percent(item, "percent", stop->samples, samples);
-	report_text(item, "file", stop->file);
+	report_text(item, "program", program->name);
+	report_number(item, "pid", program->live.target.pid);
+	report_number(item, "processes", program->pids.count);
+	report_number(item, "samples", program->samples);
+	report_number(item, "lost", program->lost);
+	report_percent(item, "whole_percent", program->samples - program->lost,
+		       program->samples);
+	report_percent(item, "guessed_percent", program->guessed,
+		       program->samples);
+	vector_for_each(stop, &profile->stops) {
+		if ((*stop)->program == program) {
+			remedy_for_stop(item, *stop, profile->walks.info.flags);
+			break;
+		}
+	}
+	remedy_for_program(item, program, profile->walks.info.flags);
+}
+
+static void add_stop(struct json_object *item, const struct profile *profile,
+		     const struct stop *stop, const struct state *state)
+{
+	const struct sfu_file_info *info;
+
+	report_percent(item, "percent", stop->samples, profile->samples);
+	report_text(item, "program", stop->program->name);
+	report_text(item, "file", stop->object ? stop->object->name : "");
 	report_text(item, "function", stop->function);
-	report_address(item, "address", stop->address);
-	report_text(item, "reason", stop->diagnosis->reason);
-	report_text(item, "why", stop->diagnosis->why);
-	if (stop->info && *stop->info->reason)
-		report_text(item, "detail", stop->info->reason);
-	report_text(item, "fix", stop->diagnosis->fix);
-	return item;
+	report_address(item, "address", stop->walk.pc);
+	remedy_for_stop(item, stop, profile->walks.info.flags);
+	vector_for_each(info, &state->files)
+		if (*info->reason && info->inode == stop->walk.inode &&
+		    !strcmp(info->name, stop->walk.binary))
+			report_text(item, "detail", info->reason);
 }
 
-static bool print_report(const struct arguments *arguments,
-			 struct profile *profile, struct target *target)
+static void print_report(const struct profile *profile, pid_t pid, bool json)
 {
-	struct json_object *report;
-	struct state state;
-	bool done = state_read(&state);
+	struct json_object *report = json_object_new_object(), *list;
+	struct program **program;
+	struct state state = {};
 	size_t i;
 
-	if (done) {
-		report = json_object_new_object();
-		report_number(report, "pid", target->pid);
-		report_number(report, "samples", profile->samples);
-		report_percent(report, "whole_percent",
-			       diagnose_all(profile, target, &state),
-			       profile->samples);
-		report_stream_begin(report, "stops", arguments->json);
-		for (i = 0; i < sfu_min(profile->stops.count, MAX_STOPS_SHOWN);
-		     i++)
-			report_stream_item(describe(&profile->stops.items[i],
-						    profile->samples),
-					   !i, arguments->json);
-		report_stream_end(arguments->json);
-	}
+	/* Only root may ask why the module has refused a table. */
+	if (control_flags())
+		state_read(&state);
+	if (pid)
+		report_number(report, "pid", pid);
+	report_number(report, "samples", profile->samples);
+	report_percent(report, "whole_percent",
+		       profile->samples - profile->lost, profile->samples);
+	list = report_list(report, "programs");
+	vector_for_each(program, &profile->programs)
+		add_program(report_item(list), profile, *program);
+	list = report_list(report, "stops");
+	for (i = 0; i < sfu_min(profile->stops.count, MAX_STOPS_SHOWN); i++)
+		add_stop(report_item(list), profile, profile->stops.items[i],
+			 &state);
+	report_print_paragraphs(report, json);
 	state_release(&state);
-	return done;
 }
 
-static bool explain(const struct arguments *arguments, struct profile *profile,
-		    struct live *live)
+static bool explain(const struct arguments *arguments, struct profile *profile)
 {
-	if (!live_open(live, arguments->pid) ||
-	    !take_samples(profile, arguments->pid, arguments->duration_ms))
+	u64 duration_ms = arguments->has_duration ? arguments->duration_ms :
+			  arguments->is_command	  ? U64_MAX :
+						    DEFAULT_DURATION_MS;
+	struct walks *walks = &profile->walks;
+	pid_t child = 0;
+
+	if (!walks_open(walks))
 		return false;
-	if (!profile->samples) {
-		log_error(
-			NULL,
-			"process %d did not run; raise --duration, or try 'sframectl stack'",
-			arguments->pid);
+	if (arguments->is_command)
+		child = walks_add_command(walks, arguments->operands,
+					  arguments->json);
+	else if (arguments->pid ? !walks_add_tree(walks, arguments->pid) :
+				  !walks_add_cgroup(walks, arguments->cgroup))
+		return false;
+	if (child < 0)
+		return false;
+	read_walks(profile, duration_ms, child);
+	if (!profile->programs.count) {
+		log_error(NULL, "it did not run long enough to be sampled; %s",
+			  child ? "give it more work" :
+				  "raise --duration, or try 'sframectl stack'");
 		return false;
 	}
-	/* Read the mappings again, since the process may have added some. */
-	if (live_is_running(live)) {
-		target_release(&live->target);
-		if (!live_open(live, arguments->pid))
-			return false;
-	}
-	return print_report(arguments, profile, &live->target);
+	rank(profile);
+	print_report(profile, child ?: arguments->pid, arguments->json);
+	return true;
 }
 
 static bool run(const struct arguments *arguments)
 {
-	struct profile profile = { .max_stack = PERF_MAX_STACK_DEPTH };
-	int control = control_open();
-	struct ring *ring;
-	struct live live;
-	long max_stack;
-	bool done;
+	struct profile profile = {};
+	bool done = explain(arguments, &profile);
+	struct program **program;
 
-	if (control < 0)
-		return false;
-	close(control);
-	if (read_number("/proc/sys/kernel/perf_event_max_stack", &max_stack))
-		profile.max_stack = max_stack;
-	done = explain(arguments, &profile, &live);
-	target_release(&live.target);
-	vector_for_each(ring, &profile.rings)
-		ring_close(ring);
-	free(profile.rings.items);
+	walks_close(&profile.walks);
+	vector_for_each(program, &profile.programs)
+		program_free(*program);
+	free(profile.programs.items);
 	free(profile.stops.items);
 	return done;
 }
 
+static const char *check_usage(const struct arguments *arguments)
+{
+	int given = !!arguments->nr_operands + !!arguments->cgroup +
+		    arguments->all;
+
+	return given == 1 ? NULL :
+			    "expected PID, -- COMMAND, --cgroup DIR or --all";
+}
+
 const struct command explain_command = {
 	.name = "explain",
-	.operands = "PID",
-	.summary = "Sample a process, and say where its stacks stop and why",
-	.min_operands = 1,
+	.operands = "PID\n-- COMMAND...\n--cgroup DIR\n--all",
+	.summary = "Sample programs, and say where their stacks stop and why",
 	.max_operands = 1,
 	.takes_pid = true,
-	.options = { { "duration", OPTION_DURATION, "SECONDS", 0,
-		       "Sample for this long (default 3)", 0 },
+	.takes_command = true,
+	.options = { { "all", OPTION_ALL, NULL, 0, "Sample the whole machine",
+		       0 },
+		     { "cgroup", OPTION_CGROUP, "DIR", 0,
+		       "Sample this cgroup and those below it", 0 },
+		     { "duration", OPTION_DURATION, "SECONDS", 0,
+		       "Sample for this long (3, or until the command ends)",
+		       0 },
 		     JSON_OPTION },
+	.check_usage = check_usage,
 	.run = run,
 };

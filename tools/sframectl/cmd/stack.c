@@ -7,35 +7,43 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "common/control.h"
 #include "sframectl/report/report.h"
 #include "sframectl/target/core.h"
 #include "sframectl/target/live.h"
 
 static void add_frame(struct json_object *item, struct target *target, u64 pc,
-		      bool is_return)
+		      bool is_return, bool json)
 {
 	const struct object *object = NULL;
 	struct sfu_code code;
 	const char *name;
+	char *readable;
 	u64 offset = 0;
 
 	if (target_code(target, pc - is_return, &code))
 		object = code.owner;
 	name = target_symbol(target, pc - is_return, &offset);
 	report_address(item, "address", pc);
-	report_text(item, "function", name ?: "");
+	readable = name ? demangled(name) : NULL;
+	/* Scripts rely on the symbol as it is. */
+	report_text(item, "function", (json ? name : readable ?: name) ?: "");
+	if (json)
+		report_text(item, "demangled", readable ?: name ?: "");
+	free(readable);
 	/*
 	 * The offset is from the function if it has a name, else in the file.
 	 */
 	report_address(item, "offset",
-		       name   ? offset + is_return :
-		       object ? pc - code.bias :
-				0);
+		       sfu_is_token(pc) ? 0 :
+		       name		? offset + is_return :
+		       object		? pc - code.bias :
+					  0);
 	report_text(item, "file", object ? object->name : "");
 }
 
 static struct json_object *describe(struct target *target,
-				    const struct thread *thread)
+				    const struct thread *thread, bool json)
 {
 	struct json_object *item = json_object_new_object(), *frames;
 	u32 i;
@@ -45,7 +53,8 @@ static struct json_object *describe(struct target *target,
 	report_text(item, "end", thread->end);
 	frames = report_list(item, "frames");
 	for (i = 0; i < thread->nr_frames; i++)
-		add_frame(report_item(frames), target, thread->frames[i], i);
+		add_frame(report_item(frames), target, thread->frames[i], i,
+			  json);
 	return item;
 }
 
@@ -69,7 +78,7 @@ static void print_stacks(struct json_object *report, struct target *target,
 	}
 	report_stream_begin(report, "threads", json);
 	vector_for_each(thread, &target->threads)
-		report_stream_item(describe(target, thread),
+		report_stream_item(describe(target, thread, json),
 				   thread == target->threads.items, json);
 	report_stream_end(json);
 }
@@ -77,8 +86,15 @@ static void print_stacks(struct json_object *report, struct target *target,
 static bool from_process(const struct arguments *arguments)
 {
 	struct live live;
-	bool done = live_open(&live, arguments->pid) && live_walk(&live);
+	bool done = live_open(&live, arguments->pid);
 
+	if (done) {
+		generated_read_map(&live.target.generated, arguments->pid);
+		target_find_runtimes(&live.target,
+				     arguments->names ||
+					     control_flags() & SFU_STATUS_NAMES);
+		done = live_walk(&live);
+	}
 	if (done)
 		print_stacks(json_object_new_object(), &live.target,
 			     arguments->json);
@@ -106,6 +122,7 @@ static bool from_core(const struct arguments *arguments)
 			  "truncated, at %" PRIu64 " of %" PRIu64
 			  " bytes; stacks may be cut",
 			  core.size, core.expected_size);
+	target_find_runtimes(&core.target, arguments->names);
 	vector_for_each(thread, &core.target.threads) {
 		do
 			target_walk(&core.target, thread);
@@ -158,6 +175,9 @@ const struct command stack_command = {
 		       "Look for the core's files under DIR", 0 },
 		     { "output", OPTION_OUTPUT, "OUT", 0,
 		       "Append the report to OUT", 0 },
+		     { "names", OPTION_NAMES, NULL, 0,
+		       "Name Java and Python functions, even without sframed --names",
+		       0 },
 		     JSON_OPTION },
 	.check_usage = check_usage,
 	.run = run,

@@ -76,6 +76,7 @@ static void print_status(const struct state *state, size_t nr_cut, bool json)
 	report_number(report, "abi_version", status->abi_version);
 	report_flag(report, "tracking", status->flags & SFU_STATUS_TRACKING);
 	report_flag(report, "daemon", status->flags & SFU_STATUS_DAEMON);
+	report_flag(report, "names", status->flags & SFU_STATUS_NAMES);
 	add_shares(report, state);
 	add_features(report, status);
 	add_memory(report, state);

@@ -64,6 +64,8 @@ void prometheus_print(const struct state *state, size_t nr_cut)
 		    !!(status->flags & SFU_STATUS_TRACKING));
 	print_plain("daemon", "gauge", "Whether sframed is attached.",
 		    !!(status->flags & SFU_STATUS_DAEMON));
+	print_plain("naming", "gauge", "Whether sframed runs with --names.",
+		    !!(status->flags & SFU_STATUS_NAMES));
 	declare("feature_lost", "gauge", "Optional features that fail here.");
 	for (feature = features; feature->name; feature++)
 		print_labelled("feature_lost", "feature", feature->name,

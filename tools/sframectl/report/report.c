@@ -248,9 +248,11 @@ static void print_table(struct json_object *list, int indent)
 	}
 }
 
-static void print_members(struct json_object *report, int indent)
+static void print_members(struct json_object *report, int indent,
+			  bool paragraphs)
 {
 	int width = 0;
+	size_t i;
 
 	json_object_object_foreach(report, name, member)
 		if (is_scalar(member))
@@ -263,10 +265,19 @@ static void print_members(struct json_object *report, int indent)
 			       scalar_text(value));
 		} else if (json_object_is_type(value, json_type_object)) {
 			putchar('\n');
-			print_members(value, indent + 2);
+			print_members(value, indent + 2, paragraphs);
 		} else {
 			puts(json_object_array_length(value) ? "" : " none");
-			print_table(value, indent + 2);
+			if (!paragraphs)
+				print_table(value, indent + 2);
+			for (i = 0;
+			     paragraphs && i < json_object_array_length(value);
+			     i++) {
+				print_members(json_object_array_get_idx(value,
+									i),
+					      indent + 2, true);
+				putchar('\n');
+			}
 		}
 	}
 }
@@ -278,7 +289,17 @@ void report_print(struct json_object *report, bool json)
 			report, JSON_STYLE | JSON_C_TO_STRING_PRETTY |
 					JSON_C_TO_STRING_SPACED));
 	else
-		print_members(report, 0);
+		print_members(report, 0, false);
+	json_object_put(report);
+}
+
+void report_print_paragraphs(struct json_object *report, bool json)
+{
+	if (json) {
+		report_print(report, true);
+		return;
+	}
+	print_members(report, 0, true);
 	json_object_put(report);
 }
 
@@ -289,7 +310,7 @@ void report_stream_begin(struct json_object *report, const char *key, bool json)
 	if (json)
 		printf("%.*s,\"%s\":[", (int)strlen(text) - 1, text, key);
 	else
-		print_members(report, 0);
+		print_members(report, 0, false);
 	json_object_put(report);
 }
 
@@ -300,7 +321,7 @@ void report_stream_item(struct json_object *item, bool first, bool json)
 		       json_object_to_json_string_ext(item, JSON_STYLE));
 	} else {
 		putchar('\n');
-		print_members(item, 0);
+		print_members(item, 0, false);
 	}
 	json_object_put(item);
 }

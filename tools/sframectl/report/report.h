@@ -24,6 +24,8 @@ struct json_object *report_item(struct json_object *list);
 
 /* Also frees @report. Lists of flat items become tables in text. */
 void report_print(struct json_object *report, bool json);
+/* The same, but in text each item of a list is a paragraph. */
+void report_print_paragraphs(struct json_object *report, bool json);
 
 /*
  * For a report too large to build in memory. Prints @report, followed by a list

@@ -142,6 +142,7 @@ static void read_note(struct core *core, struct notes *notes, u32 type,
 				 note + STATUS_REGISTERS,
 				 size - STATUS_REGISTERS)) {
 		thread.tid = sfu_le32(note + STATUS_TID);
+		thread.own_tid = thread.tid;
 		vector_add(&target->threads, thread);
 	} else if (type == NT_PRPSINFO &&
 		   size >= INFO_NAME + sizeof(notes->name)) {

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/control.h"
 #include "live.h"
 
 /* A thread in an uninterruptible sleep may never stop. */
@@ -21,6 +22,26 @@ static bool copy_from_process(struct sfu_env *env, u64 address, void *to,
 			      u32 size)
 {
 	return process_read(((struct live *)env)->reader, address, to, size);
+}
+
+/* Without the module, no code can be registered. */
+static const struct sfu_registration *find_registration(struct sfu_env *env,
+							u64 address)
+{
+	static struct sfu_registration found;
+	static int device;
+	struct sfu_jit_query query = { .tid = ((struct live *)env)->reader,
+				       .range.start = address };
+
+	device = device ?: open(SFU_SELF_PATH, O_RDONLY | O_CLOEXEC);
+	if (ioctl(device, SFU_IOC_QUERY, &query))
+		return NULL;
+	found = (struct sfu_registration){
+		query.range.start,     query.range.size,
+		query.range.sframe,    query.range.sframe_size,
+		query.range.directory, query.range.slice_shift,
+	};
+	return &found;
 }
 
 /* Frees @path. An @inode of 0 matches any. */
@@ -64,7 +85,7 @@ static void add_thread(struct target *target, pid_t tid)
 {
 	char *path = format_text("/proc/%d/task/%d/comm", target->pid, tid);
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	struct thread thread = { .tid = tid };
+	struct thread thread = { tid, process_number(tid, "NSpid:") };
 	ssize_t length = read(fd, thread.name, sizeof(thread.name));
 
 	if (length > 0)
@@ -87,7 +108,7 @@ static bool log_process_error(pid_t pid, int error)
 	return false;
 }
 
-bool live_open(struct live *live, pid_t pid)
+int live_read(struct live *live, pid_t pid)
 {
 	char *path = format_text("/proc/%d/task", pid);
 	struct target *target = &live->target;
@@ -97,12 +118,13 @@ bool live_open(struct live *live, pid_t pid)
 
 	free(path);
 	*target = (struct target){
-		.env = { SFU_HOST_ARCH, .copy = copy_from_process },
+		.env = { SFU_HOST_ARCH, .copy = copy_from_process,
+			 .find_registration = find_registration },
 		.pid = pid,
 		.open = open_mapped,
 	};
 	if (!tasks)
-		return log_process_error(pid, errno);
+		return errno;
 	while ((entry = readdir(tasks)))
 		if (atoi(entry->d_name))
 			add_thread(target, atoi(entry->d_name));
@@ -111,10 +133,19 @@ bool live_open(struct live *live, pid_t pid)
 		live->reader = thread->tid;
 		if (!maps_read(thread->tid, target_add, target) &&
 		    errno != ENOENT)
-			return log_process_error(pid, errno);
+			return errno;
 		if (target->ranges.count)
-			return true;
+			return 0;
 	}
+	return ENODATA;
+}
+
+bool live_open(struct live *live, pid_t pid)
+{
+	int error = live_read(live, pid);
+
+	if (error != ENODATA)
+		return !error || log_process_error(pid, error);
 	log_error(
 		NULL,
 		"process %d has no user stack: it is a kernel thread, or has exited",

@@ -12,6 +12,8 @@ struct live {
 
 /* Lists the threads and mappings. Call target_release() even if this fails. */
 bool live_open(struct live *live, pid_t pid);
+/* The same, but it logs nothing. Returns an error number, or 0. */
+int live_read(struct live *live, pid_t pid);
 bool live_is_running(const struct live *live);
 /* Stops each thread just for its own walk. */
 bool live_walk(struct live *live);

@@ -2,11 +2,13 @@
 /*
  * Walks a target's threads, and converts each file when a walk first needs it.
  */
+#include <demangle.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "convert/archive.h"
+#include "convert/runtime/describe.h"
 #include "target.h"
 
 #define MAX_VDSO_SIZE (256 << 10)
@@ -74,6 +76,7 @@ void target_release(struct target *target)
 	free(target->objects.items);
 	free(target->ranges.items);
 	free(target->threads.items);
+	generated_release(&target->generated);
 }
 
 static int copy_vdso(struct target *target, struct object *vdso)
@@ -129,6 +132,63 @@ bool target_code(struct target *target, u64 address, struct sfu_code *code)
 	return sfu_env_code(&target->env, address, code);
 }
 
+/* Also notes it in @target. */
+static bool is_runtime(struct target *target, struct object *object)
+{
+	struct description description = {}, *best = &target->runtime;
+	struct error_message unused;
+	int fd = target->open(target, object, &unused);
+	struct image *image = fd < 0 ? NULL :
+				       image_open(fd, object->name, &unused);
+
+	if (image) {
+		describe_runtime(image, &description);
+		close_image(image);
+	} else if (fd >= 0) {
+		close(fd);
+	}
+	if (description.name &&
+	    (!best->name || description.runtime.kind > best->runtime.kind)) {
+		best->name = description.name;
+		best->runtime = description.runtime;
+		best->refusal = description.refusal;
+	}
+	if (!best->names.kind)
+		best->names = description.names;
+	return description.runtime.kind || description.names.kind;
+}
+
+static enum sfu_name_result add_name(struct sfu_env *env,
+				     const struct sfu_name_source *source)
+{
+	return generated_add(&((struct target *)env)->generated, env, source);
+}
+
+void target_find_runtimes(struct target *target, bool names)
+{
+	struct sfu_code *range;
+	struct object *object;
+
+	vector_for_each(range, &target->ranges) {
+		object = range->owner;
+		if (object && object->name[0] == '/' && !object->is_read &&
+		    is_runtime(target, object))
+			read_object(target, object);
+		if (!names || target->env.names || !range->table ||
+		    !range->table->names.kind)
+			continue;
+		target->named = (struct sfu_named_runtime){ range->table->names,
+							    range->bias };
+		target->env.names = &target->named;
+		target->env.add_name = add_name;
+	}
+}
+
+char *demangled(const char *name)
+{
+	return cplus_demangle(name, DMGL_AUTO);
+}
+
 static Dwfl_Module *symbols_of(struct object *object, u64 address)
 {
 	static const Dwfl_Callbacks callbacks = {
@@ -146,26 +206,59 @@ static Dwfl_Module *symbols_of(struct object *object, u64 address)
 	return dwfl_addrmodule(object->symbols, address);
 }
 
-const char *target_symbol(struct target *target, u64 address, u64 *offset)
+/* Also turns *@address into the one that the file itself has for it. */
+static Dwfl_Module *module_at(struct target *target, u64 *address)
 {
 	const struct sfu_segment *segment;
 	struct object *object;
 	struct sfu_code code;
+
+	object = target_code(target, *address, &code) ? code.owner : NULL;
+	if (!object || !object->image)
+		return NULL;
+	segment = sfu_segment_at_offset(object->image->layout.code,
+					object->image->layout.nr_code,
+					*address - code.bias);
+	if (!segment)
+		return NULL;
+	*address += segment->address - segment->offset - code.bias;
+	return symbols_of(object, *address);
+}
+
+const char *target_symbol(struct target *target, u64 address, u64 *offset)
+{
+	const struct generated_name *generated;
+	u64 in_file = address;
+	Dwfl_Module *module = module_at(target, &in_file);
 	const char *name;
 	GElf_Sym symbol;
 
-	object = target_code(target, address, &code) ? code.owner : NULL;
-	if (!object || !object->image)
-		return NULL;
-	address -= code.bias;
-	segment = sfu_segment_at_offset(object->image->layout.code,
-					object->image->layout.nr_code, address);
-	if (!segment)
-		return NULL;
-	address += segment->address - segment->offset;
-	name = dwfl_module_addrinfo(symbols_of(object, address), address,
-				    offset, &symbol, NULL, NULL, NULL);
+	if (!module) {
+		generated = generated_find(&target->generated, address);
+		if (generated)
+			*offset = address - generated->start;
+		return generated ? generated->text : NULL;
+	}
+	name = dwfl_module_addrinfo(module, in_file, offset, &symbol, NULL,
+				    NULL, NULL);
 	return name && *name ? name : NULL;
+}
+
+bool target_has_cfi(struct target *target, u64 address)
+{
+	Dwfl_Module *module = module_at(target, &address);
+	Dwarf_Frame *frame = NULL;
+	Dwarf_CFI *cfi;
+	Dwarf_Addr bias;
+
+	cfi = dwfl_module_eh_cfi(module, &bias);
+	if (!cfi || dwarf_cfi_addrframe(cfi, address - bias, &frame)) {
+		cfi = dwfl_module_dwarf_cfi(module, &bias);
+		if (!cfi || dwarf_cfi_addrframe(cfi, address - bias, &frame))
+			return false;
+	}
+	free(frame);
+	return true;
 }
 
 bool thread_set_registers(struct thread *thread, enum sfu_arch arch,
@@ -193,8 +286,9 @@ void thread_set_vector_length(struct thread *thread, const u8 *header)
 void target_walk(struct target *target, struct thread *thread)
 {
 	static u64 frames[MAX_STACK_FRAMES];
-	struct sfu_trace trace = { frames, ARRAY_SIZE(frames) };
+	struct sfu_trace trace = { frames, ARRAY_SIZE(frames), U32_MAX };
 
+	target->env.thread_id = thread->own_tid;
 	target->env.vector_length = thread->vector_length;
 	memcpy(target->env.registers, thread->registers,
 	       sizeof(thread->registers));

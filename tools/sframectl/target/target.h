@@ -7,7 +7,8 @@
 
 #include "common/maps.h"
 #include "common/sfu_env.h"
-#include "elf/image.h"
+#include "convert/runtime/description.h"
+#include "generated.h"
 
 #define TARGET_VDSO "[vdso]"
 #define MAX_STACK_FRAMES 16384
@@ -24,7 +25,7 @@ struct object {
 };
 
 struct thread {
-	pid_t tid;
+	pid_t tid, own_tid; /* the second in its own pid namespace */
 	char name[16];
 	u64 pc, registers[SFU_MAX_REGISTERS];
 	u32 vector_length; /* of SVE, in bytes; 0 if it is not known */
@@ -42,6 +43,9 @@ struct target {
 	VECTOR(struct sfu_code) ranges; /* owners are objects, or NULL */
 	VECTOR(struct object *) objects;
 	VECTOR(struct thread) threads;
+	struct generated generated;
+	struct description runtime; /* see target_find_runtimes() */
+	struct sfu_named_runtime named;
 };
 
 /* Mappings must be added in order of address. */
@@ -50,8 +54,17 @@ void target_release(struct target *target);
 
 /* Finds the range of code around @address, and reads its file if need be. */
 bool target_code(struct target *target, u64 address, struct sfu_code *code);
+/*
+ * Reads the files of runtimes, which a walk needs even if it has no frame in them.
+ * With @names, walks then name the functions of Java or Python.
+ */
+void target_find_runtimes(struct target *target, bool names);
+/* Returns NULL unless @name is a C++ or Rust symbol. The caller frees it. */
+char *demangled(const char *name);
 /* The function at @address, and the offset in it; or NULL. */
 const char *target_symbol(struct target *target, u64 address, u64 *offset);
+/* Does the file, or its debug file, have CFI for @address? */
+bool target_has_cfi(struct target *target, u64 address);
 
 /* @saved is as in NT_PRSTATUS. False if it is too short, as a 32-bit task's is. */
 bool thread_set_registers(struct thread *thread, enum sfu_arch arch,
