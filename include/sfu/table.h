@@ -5,7 +5,7 @@
  * any context. It is keyed by file offset, so it serves every mapping of its
  * file.
  *
- * Code is divided into blocks of 256 bytes. A row consists of its offset in its
+ * Code is divided into blocks of 128 bytes. A row consists of its offset in its
  * block (one byte) and the index of its compact rule (as few bits as the table
  * needs), and applies up to the next row. The number of a block's first row is
  * the sum of two index entries: a 32-bit one for its group of blocks, and a
@@ -16,9 +16,8 @@
 
 #include <sfu/elf.h>
 
-#define SFU_BLOCK_SHIFT 8
-#define SFU_GROUP_SHIFT 7 /* so that a group has under 65,536 rows */
-#define SFU_MAX_SCANNED_ROWS 16 /* a block with more is bisected first */
+#define SFU_BLOCK_SHIFT 7
+#define SFU_GROUP_SHIFT 8 /* so that a group has under 65,536 rows */
 
 #define SFU_MAX_TABLE_ROWS (64u << 20)
 #define SFU_MAX_TABLE_SPAN (3ull << 30)
@@ -33,7 +32,7 @@ enum sfu_compact_kind {
 	SFU_COMPACT_FULL, /* cfa is an index into table->full_rules */
 };
 
-/* Nearly every rule fits this form. The rest are kept as full rules. */
+/* Nearly every rule fits this form, in which ra is always -8 on x86-64. */
 struct sfu_compact_rule {
 	u16 cfa;
 	s16 ra, fp; /* offsets from the CFA; an fp of 0 means unchanged */
@@ -49,7 +48,7 @@ struct sfu_table {
 	const u16 *blocks;
 	const u8 *row_offsets;
 	/*
-	 * Indexes into compact_rules, bit-packed, and padded for a four-byte
+	 * Indexes into compact_rules, bit-packed, and padded for an eight-byte
 	 * read.
 	 */
 	const u8 *row_rules;
@@ -86,24 +85,24 @@ enum sfu_error sfu_table_build(const struct sfu_sframe *sframe,
 static __always_inline const struct sfu_compact_rule *
 sfu_table_lookup(const struct sfu_table *table, u64 offset)
 {
+	const u64 ones = 0x0101010101010101ull, tops = ones << 7;
+	const u64 wanted = (u8)(offset | 0x80) * ones;
 	u64 block = offset >> SFU_BLOCK_SHIFT;
 	u64 row = table->groups[block >> SFU_GROUP_SHIFT];
-	u64 end, bit;
+	u64 end, bit, later;
 
 	/* Each group has one more entry, to say where its last block ends. */
 	block += block >> SFU_GROUP_SHIFT;
 	end = row + table->blocks[block + 1];
 	row += table->blocks[block];
-	while (unlikely(end - row > SFU_MAX_SCANNED_ROWS)) {
-		u64 middle = (row + end) / 2;
-
-		if (table->row_offsets[middle] <= (u8)offset)
-			row = middle + 1;
-		else
-			end = middle;
+	/* Eight rows at a time: one that starts later takes its byte's top bit. */
+	for (;;) {
+		later = ~(wanted - sfu_le64(table->row_offsets + row)) & tops;
+		if (likely(later || end - row <= 8))
+			break;
+		row += 8;
 	}
-	while (row < end && table->row_offsets[row] <= (u8)offset)
-		row++;
+	row = sfu_min(end, row + (later ? __builtin_ctzll(later) / 8 : 8));
 	/* Row 0 is a dummy without a rule, before the first block. */
 	bit = (row - 1) * table->index_bits;
 	return &table->compact_rules[sfu_le32(table->row_rules + bit / 8) >>

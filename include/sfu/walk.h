@@ -21,7 +21,8 @@
  * sfu_env_registration(env, at)   what a JIT has registered there, or NULL
  * sfu_env_runtime(env, &code)     the code of the file whose table has the
  *                                 runtime descriptor of the highest kind
- * sfu_env_rule_cache(env)         see <sfu/rule_cache.h>
+ * sfu_env_rule_cache(env)         see <sfu/rule_cache.h>; without one, every frame
+ * sfu_env_rule_key(env)           takes the slow path
  * sfu_env_missed(env, &code)      ask for its table; true if it may yet come
  * sfu_env_probed_return(env, &r)  see struct sfu_probed_return
  * sfu_env_restorer(env, pc)       is this unreadable code a signal trampoline?

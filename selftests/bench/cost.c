@@ -4,7 +4,7 @@
  *
  *   cost sample FRAMES [MAPPINGS [LIBRARY]]   a sample, FRAMES deep (0: no stack)
  *   cost first FRAMES                         the same, with an empty rule cache
- *   cost turns FRAMES PROCESSES               the same, as processes take turns
+ *   cost turns | forks FRAMES PROCESSES       the same, as processes take turns
  *   cost sfu | libgcc | libunwind FRAMES      a backtrace by that library
  *   cost hostile                              the same, on the worst stack
  *   cost program STACKS COMMAND...            a timer sample of a real program
@@ -164,6 +164,8 @@ static KEEP void measure(void)
 		ring_close(&sampler);
 	}
 	for (i = 0; only_first && i < CALLS; i++) {
+		/* Twice, since only code that replaces other code empties the cache. */
+		map_new_code();
 		map_new_code();
 		start = now();
 		clock_cost = sfu_min(clock_cost, now() - start);
@@ -252,8 +254,8 @@ static int by_value(const void *a, const void *b)
 	return *(const double *)a - *(const double *)b;
 }
 
-/* Each is started anew, and so has its own addresses. Prints the median cost. */
-static void turns(char *frames, int count)
+/* With @execs, each has its own addresses. Prints the median cost. */
+static KEEP void turns(char *frames, int count, bool execs)
 {
 	struct perf_event_attr attr =
 		sampler_tracepoint("syscalls/sys_enter_getppid");
@@ -269,6 +271,11 @@ static void turns(char *frames, int count)
 		if (!fork()) {
 			dup2(go[0], STDIN_FILENO);
 			dup2(results[1], STDOUT_FILENO);
+			close(go[1]);
+			in_turn = true;
+			/* This function is one frame more. */
+			if (!execs)
+				sample(sfu_max(atoi(frames), 1) - 1, 0, NULL);
 			_exit(execl("/proc/self/exe", "cost", "turn", frames,
 				    NULL));
 		}
@@ -422,8 +429,8 @@ int main(int argc, char **argv)
 	if (unwinder || only_first || in_turn || !strcmp(argv[1], "sample")) {
 		sample(atoi(argv[2]), argc > 3 ? atoi(argv[3]) : 0,
 		       argc > 4 ? argv[4] : NULL);
-	} else if (!strcmp(argv[1], "turns")) {
-		turns(argv[2], atoi(argv[3]));
+	} else if (!strcmp(argv[1], "turns") || !strcmp(argv[1], "forks")) {
+		turns(argv[2], atoi(argv[3]), argv[1][0] == 't');
 	} else if (!strcmp(argv[1], "hostile")) {
 		dense(130);
 	} else if (!strcmp(argv[1], "program")) {

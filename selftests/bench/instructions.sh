@@ -38,6 +38,7 @@ samples() {
 taking_turns() {
 	sysctl -q kernel.randomize_va_space=2
 	figure "sample.$1.turns" "$($2 turns "$3" 200)"
+	figure "sample.$1.forks" "$($2 forks "$3" 200)"
 	sysctl -q kernel.randomize_va_space=0
 }
 

@@ -71,7 +71,7 @@ static struct sfu_table *make_table(enum sfu_arch arch,
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	static struct sfu_cached_rule entries[SFU_NR_CACHED_RULES];
+	static struct sfu_rule_cache cache;
 	struct sfu_code ranges[] = {
 		{ MEMORY, FILE_SIZE, MEMORY, .is_file = true },
 		{ MEMORY + FILE_SIZE, 1 << 16, .missing = SFU_END_NO_TABLE },
@@ -95,7 +95,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	memory = (struct blob){ (u8 *)data + sizeof(fixture),
 				size - sizeof(fixture) };
 	env.arch = fixture.is_arm64 & 1 ? SFU_ARM64 : SFU_X86_64;
-	env.rule_cache = (struct sfu_rule_cache){ entries, ++key };
+	env.rule_cache = &cache;
+	env.rule_key = ++key;
 	memcpy(&named.descriptor, data + size - sizeof(named.descriptor),
 	       sizeof(named.descriptor));
 	if (named.descriptor.kind - 1 < SFU_NR_NAMES_KINDS - 1)

@@ -106,7 +106,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	};
 	struct sfu_registration registration = { 0, CODE_SIZE, TABLE,
 						 0, DIRECTORY, 12 };
-	static struct sfu_cached_rule entries[SFU_NR_CACHED_RULES];
+	static struct sfu_rule_cache cache;
 	static u64 key;
 	struct sfu_probed_return probe;
 	struct sfu_table *table = NULL;
@@ -147,7 +147,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	 * The fast path must equal the slow one, whatever the rule cache holds.
 	 */
 	slow = walk(&env);
-	env.rule_cache = (struct sfu_rule_cache){ entries, ++key };
+	env.rule_cache = &cache;
+	env.rule_key = ++key;
 	fast = walk(&env);
 	assert(walk(&env) == fast);
 	/* Walking again for a saved register uses more reads, and sees later JIT epochs. */

@@ -31,6 +31,16 @@ same_addresses() {
 	expect "$(frames ip,sym | grep -wE "${chain// /|}" | sort | uniq -u)" = ""
 }
 
+# The kernel prepares one sample, and writes it for each of these events in turn.
+two_events() {
+	running
+	record -e faults/period=1/u -e faults/period=1,max-stack=3/u -e faults/period=1/u -g -- \
+		"$programs/chain"
+	frames ip | awk -v RS= '{ $1 = $1; print }' | sort | uniq -c >counted
+	expect "$(awk 'NF > 4' counted | wc -l)" -ge 5
+	expect "$(awk 'NF > 4 && $1 % 2' counted)" = ""
+}
+
 # A cached rule must go with its table.
 table_withdrawn() {
 	local program=$programs/chain-static pid
@@ -156,6 +166,7 @@ check "after dlopen" with_daemon \
 	stack_is "leaf middle plugin_inner plugin_entry main $start" \
 	"$programs/chain" dlopen "$programs/libplugin.so"
 check "two programs with the same addresses" same_addresses
+check "several events on one page fault" two_events
 check "the device needs privilege" needs_privilege
 check "there is one daemon at most" one_daemon
 check "a table is withdrawn from a running program" table_withdrawn

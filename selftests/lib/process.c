@@ -90,12 +90,13 @@ static void add_range(void *context, const struct mapping *mapping)
 				      .owner = file->name });
 }
 
-struct sfu_rule_cache empty_rule_cache(void)
+void use_empty_rule_cache(struct sfu_env *env)
 {
-	static _Alignas(64) struct sfu_cached_rule entries[SFU_NR_CACHED_RULES];
+	static _Alignas(64) struct sfu_rule_cache cache;
 	static u64 last_key;
 
-	return (struct sfu_rule_cache){ entries, ++last_key };
+	env->rule_cache = &cache;
+	env->rule_key = ++last_key;
 }
 
 void process_scan(struct process *process, pid_t pid, bool with_tables)
@@ -109,7 +110,7 @@ void process_scan(struct process *process, pid_t pid, bool with_tables)
 	process->env.copy = copy_from_process;
 	process->env.ranges = process->ranges.items;
 	process->env.nr_ranges = process->ranges.count;
-	process->env.rule_cache = empty_rule_cache();
+	use_empty_rule_cache(&process->env);
 }
 
 const char *process_describe(struct process *process, u64 address)

@@ -21,7 +21,7 @@ struct sfu_table *table_from(const struct blob *bytes, u64 address,
 /*
  * Returns the same entries each time, under a new key, which invalidates them.
  */
-struct sfu_rule_cache empty_rule_cache(void);
+void use_empty_rule_cache(struct sfu_env *env);
 
 /* Reads the list of mappings; with @convert, also makes their tables. */
 void process_scan(struct process *process, pid_t pid, bool convert);

@@ -88,7 +88,11 @@ def walks(kernel: vm.Kernel, setting: str = "") -> Iterator[Row]:
     for frames, limit in ((8, short), (32, 0.55), (127, 0.8)):
         ours, theirs = per_frame(f"ours.{frames}"), per_frame(f"stock.{frames}")
         yield Row(f"{unit}, {frames} frames", ours, theirs, stock, limit)
-    for name, what in (("turns", "32, 200 processes in turn"), ("go", "32 of Go")):
+    for name, what in (
+        ("forks", "32, 200 forks in turn"),
+        ("turns", "32, 200 programs in turn"),
+        ("go", "32 of Go"),
+    ):
         ours, theirs = (
             per_frame(f"{run}.{name}", f"bare.{name}") for run in ("ours", "stock")
         )

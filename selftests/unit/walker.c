@@ -123,7 +123,7 @@ static struct fixture *make_fixture(enum sfu_arch arch)
 	fixture = (struct fixture){
 		.env = { arch, .window = (u8 *)fixture.stack, STACK,
 			 sizeof(fixture.stack), .ranges = fixture.ranges,
-			 .nr_ranges = 3, .rule_cache = empty_rule_cache() },
+			 .nr_ranges = 3 },
 		.ranges = { { CODE, CODE_SIZE,
 			      .table = table_from(&bytes, 0, &code_segment, 1),
 			      .is_file = true },
@@ -132,6 +132,7 @@ static struct fixture *make_fixture(enum sfu_arch arch)
 			      .is_probe = true } },
 		.trace = { fixture.frames, ARRAY_SIZE(fixture.frames) },
 	};
+	use_empty_rule_cache(&fixture.env);
 	fixture.env.registers[sp] = STACK;
 	free(bytes.data);
 	free(list.rows.items);
@@ -173,9 +174,47 @@ TEST(cached_rules_hold_only_under_their_key)
 	/* Other code takes its place, which goes unseen until the key changes. */
 	s->ranges[0].bias = ON_SP - OUTERMOST;
 	EXPECT_WALK(s, "root", ON_SP, OUTERMOST + 5);
-	/* This key hashes to the same entries. */
-	s->env.rule_cache.key += 1ull << 32;
+	use_empty_rule_cache(&s->env);
 	EXPECT_WALK(s, "root", ON_SP);
+}
+
+/* The other key's entry is the next one, and is for the very next address. */
+TEST(the_next_entry_holds_only_under_its_key)
+{
+	struct fixture *s = make_fixture(SFU_X86_64);
+	const u64 key = s->env.rule_key;
+
+	s->trace.max_frames = 1;
+	s->stack[1] = ON_SP + 6;
+	s->stack[3] = OUTERMOST + 5;
+	EXPECT_WALK(s, "depth", ON_SP);
+	s->trace.max_frames = ARRAY_SIZE(s->frames);
+	use_empty_rule_cache(&s->env);
+	s->ranges[0].bias = ON_SP - OUTERMOST;
+	EXPECT_WALK(s, "root", ON_SP + 5);
+	s->ranges[0].bias = 0;
+	s->env.rule_key = key;
+	EXPECT_WALK(s, "root", ON_SP, ON_SP + 6, OUTERMOST + 5);
+}
+
+TEST(a_full_rule_cache_starts_again)
+{
+	struct fixture *s = make_fixture(SFU_X86_64);
+	u32 i, nr_cleared = 0;
+	u64 used;
+
+	for (i = 0; i < 2 * ARRAY_SIZE(s->env.rule_cache->entries); i++) {
+		used = s->env.rule_cache->used;
+		use_empty_rule_cache(&s->env);
+		s->stack[1] = ON_SP + 1 + i % 3;
+		s->stack[3] = i % 5 ? OUTERMOST + 5 : ON_SP + 9;
+		s->stack[5] = OUTERMOST + 5;
+		sfu_walk(&s->env, ON_SP, &s->trace);
+		ASSERT_EQ(SFU_END_ROOT, s->trace.end);
+		ASSERT_EQ(i % 5 ? 3 : 4, s->trace.nr_frames);
+		nr_cleared += s->env.rule_cache->used < used;
+	}
+	EXPECT_LE(4, nr_cleared);
 }
 
 TEST(the_stack_does_not_wrap_around)
@@ -485,7 +524,7 @@ TEST(budget_ends_the_walk)
 	s->stack[1] = all[1];
 	s->stack[3] = all[2];
 	s->stack[5] = all[3];
-	s->env.rule_cache.entries = NULL;
+	s->env.rule_cache = NULL;
 	for (budget = 1; s->trace.wants_time || budget == 1; budget += 50) {
 		s->env.spent = 0;
 		s->env.budget = budget;

@@ -37,7 +37,8 @@ bool sfu_nmi_hit_entry_code(void);
 /* With software PAN, each access loads the current task's page table itself. */
 static __always_inline bool sfu_own_memory_is_loaded(void)
 {
-	u64 own = phys_to_ttbr(virt_to_phys(current->mm->pgd));
+	phys_addr_t table = virt_to_phys(current->mm->pgd);
+	u64 own = phys_to_ttbr(table);
 
 	return system_uses_ttbr0_pan() ||
 	       !((read_sysreg(ttbr0_el1) ^ own) & GENMASK_ULL(47, 1));

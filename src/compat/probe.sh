@@ -13,6 +13,7 @@ shift 2
 # A name, and statements that compile only where the kernel has that feature.
 probes='
 AUPROBE			current->utask->auprobe = NULL
+DEFER_CALLCHAIN		((struct perf_event_attr *)p)->defer_callchain = 0
 EXEC_STATE		p = (void *)&current->exec_state
 FILE_USER_INODE		file_user_inode(p)
 FILE_USER_PATH		file_user_path(p)

@@ -16,7 +16,6 @@
 #include "symbols.h"
 
 #define UNEXPORTED(name) DEFINE_STATIC_CALL_NULL(sfu_##name##_call, name)
-#define CALL(name) static_call(sfu_##name##_call)
 #define POINT(name, address) \
 	static_call_update(sfu_##name##_call, (typeof(&name))(address))
 #define RESOLVE(name)                                  \
@@ -53,11 +52,6 @@ UNEXPORTED(ftrace_free_filter);
 #endif
 #ifdef CONFIG_X86_64
 UNEXPORTED(nmi_uaccess_okay);
-
-bool sfu_user_memory_is_loaded(void)
-{
-	return CALL(nmi_uaccess_okay)();
-}
 #endif
 
 static bool can_write_samples __ro_after_init;
@@ -65,7 +59,7 @@ static const char *missing;
 
 unsigned long sfu_symbol_address(const char *name)
 {
-	return CALL(kallsyms_lookup_name)(name);
+	return SFU_CALL_OF(kallsyms_lookup_name)(name);
 }
 
 static unsigned long __init lookup(const char *name)
@@ -150,7 +144,7 @@ void sfu_ftrace_free_filter(struct ftrace_ops *ops)
 #ifdef SFU_HAVE_FTRACE_FREE_FILTER
 	ftrace_free_filter(ops);
 #else
-	CALL(ftrace_free_filter)(ops);
+	SFU_CALL_OF(ftrace_free_filter)(ops);
 #endif
 }
 
@@ -159,7 +153,7 @@ static int add_work(struct callback_head *work, enum task_work_notify_mode mode)
 #ifdef SFU_HAVE_TASK_WORK_ADD
 	return task_work_add(current, work, mode);
 #else
-	return CALL(task_work_add)(current, work, mode);
+	return SFU_CALL_OF(task_work_add)(current, work, mode);
 #endif
 }
 
@@ -189,7 +183,7 @@ static bool is_same_work(struct callback_head *work, void *wanted)
 /* task_work_cancel() itself changed its meaning in 6.11 and in stable series. */
 bool sfu_task_work_cancel(struct task_struct *task, struct callback_head *work)
 {
-	return CALL(task_work_cancel_match)(task, is_same_work, work);
+	return SFU_CALL_OF(task_work_cancel_match)(task, is_same_work, work);
 }
 
 void sfu_task_call(struct task_struct *task,
@@ -198,9 +192,9 @@ void sfu_task_call(struct task_struct *task,
 		   void *argument)
 {
 #ifdef SFU_HAVE_TASK_CALL_FUNC
-	CALL(task_call_func)(task, function, argument);
+	SFU_CALL_OF(task_call_func)(task, function, argument);
 #else
-	CALL(try_invoke_on_locked_down_task)(task, function, argument);
+	SFU_CALL_OF(try_invoke_on_locked_down_task)(task, function, argument);
 #endif
 }
 
@@ -212,9 +206,9 @@ bool sfu_callchain_buffers_exist(void)
 	rcu_read_lock();
 	preempt_disable();
 	/* A preempted user of this CPU's entry is a user of stacks too. */
-	exist = CALL(get_callchain_entry)(&context);
+	exist = SFU_CALL_OF(get_callchain_entry)(&context);
 	if (exist)
-		CALL(put_callchain_entry)(context);
+		SFU_CALL_OF(put_callchain_entry)(context);
 	preempt_enable();
 	rcu_read_unlock();
 	return exist || context == -1;
@@ -223,43 +217,4 @@ bool sfu_callchain_buffers_exist(void)
 bool sfu_can_write_samples(void)
 {
 	return can_write_samples;
-}
-
-/* The header got a function of its own in 6.3. */
-void sfu_perf_prepare(struct perf_event_header *header,
-		      struct perf_sample_data *data, struct perf_event *event,
-		      struct pt_regs *regs)
-{
-#ifdef SFU_HAVE_PREPARE_HEADER
-	CALL(perf_prepare_sample)(data, event, regs);
-	CALL(perf_prepare_header)(header, data, event, regs);
-#else
-	CALL(perf_prepare_sample)(header, data, event, regs);
-#endif
-}
-
-int sfu_perf_output_begin(struct perf_output_handle *handle,
-			  struct perf_sample_data *data,
-			  struct perf_event *event, unsigned int size)
-{
-	return CALL(perf_output_begin)(handle, data, event, size);
-}
-
-void sfu_perf_output_sample(struct perf_output_handle *handle,
-			    struct perf_event_header *header,
-			    struct perf_sample_data *data,
-			    struct perf_event *event)
-{
-	CALL(perf_output_sample)(handle, header, data, event);
-}
-
-void sfu_perf_output_copy(struct perf_output_handle *handle, const void *from,
-			  unsigned int size)
-{
-	CALL(perf_output_copy)(handle, from, size);
-}
-
-void sfu_perf_output_end(struct perf_output_handle *handle)
-{
-	CALL(perf_output_end)(handle);
 }

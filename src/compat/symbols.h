@@ -5,7 +5,12 @@
 
 #include <linux/ftrace.h>
 #include <linux/perf_event.h>
+#include <linux/static_call.h>
 #include <linux/task_work.h>
+
+/* See symbols.c. The calls that every sample makes are inline. */
+#define SFU_CALL_OF(name) static_call(sfu_##name##_call)
+#define SFU_DECLARE_CALL(name) DECLARE_STATIC_CALL(sfu_##name##_call, name)
 
 /* May sleep. Fails, naming it, if a function that is needed is missing. */
 int sfu_symbols_init(void);
@@ -26,7 +31,8 @@ bool sfu_task_work_cancel(struct task_struct *task, struct callback_head *work);
  */
 #ifdef CONFIG_X86_64
 bool nmi_uaccess_okay(void); /* the kernel hides this from modules */
-bool sfu_user_memory_is_loaded(void);
+SFU_DECLARE_CALL(nmi_uaccess_okay);
+#define sfu_user_memory_is_loaded() SFU_CALL_OF(nmi_uaccess_okay)()
 #else
 #define sfu_user_memory_is_loaded() true
 #endif
@@ -47,18 +53,33 @@ void sfu_task_call(struct task_struct *task,
 		   sfu_task_call_result_t (*function)(struct task_struct *task,
 						      void *argument),
 		   void *argument);
-void sfu_perf_prepare(struct perf_event_header *header,
-		      struct perf_sample_data *data, struct perf_event *event,
-		      struct pt_regs *regs);
-int sfu_perf_output_begin(struct perf_output_handle *handle,
-			  struct perf_sample_data *data,
-			  struct perf_event *event, unsigned int size);
-void sfu_perf_output_sample(struct perf_output_handle *handle,
-			    struct perf_event_header *header,
-			    struct perf_sample_data *data,
-			    struct perf_event *event);
-void sfu_perf_output_copy(struct perf_output_handle *handle, const void *from,
-			  unsigned int size);
-void sfu_perf_output_end(struct perf_output_handle *handle);
+
+SFU_DECLARE_CALL(perf_prepare_sample);
+SFU_DECLARE_CALL(perf_output_begin);
+SFU_DECLARE_CALL(perf_output_sample);
+SFU_DECLARE_CALL(perf_output_copy);
+SFU_DECLARE_CALL(perf_output_end);
+#define sfu_perf_output_begin SFU_CALL_OF(perf_output_begin)
+#define sfu_perf_output_sample SFU_CALL_OF(perf_output_sample)
+#define sfu_perf_output_copy SFU_CALL_OF(perf_output_copy)
+#define sfu_perf_output_end SFU_CALL_OF(perf_output_end)
+
+/* The header got a function of its own in 6.3. */
+#ifdef SFU_HAVE_PREPARE_HEADER
+SFU_DECLARE_CALL(perf_prepare_header);
+#endif
+
+static __always_inline void sfu_perf_prepare(struct perf_event_header *header,
+					     struct perf_sample_data *data,
+					     struct perf_event *event,
+					     struct pt_regs *regs)
+{
+#ifdef SFU_HAVE_PREPARE_HEADER
+	SFU_CALL_OF(perf_prepare_sample)(data, event, regs);
+	SFU_CALL_OF(perf_prepare_header)(header, data, event, regs);
+#else
+	SFU_CALL_OF(perf_prepare_sample)(header, data, event, regs);
+#endif
+}
 
 #endif /* _SFU_SYMBOLS_H */

@@ -5,26 +5,15 @@
 
 #include "walker.h"
 
-#define BANK_SIZE (SFU_NR_CACHED_RULES / 2 * sizeof(struct sfu_cached_rule))
-#define ENTRY_MASK (BANK_SIZE - sizeof(struct sfu_cached_rule))
+#define ENTRY_MASK ((1 << SFU_RULE_CACHE_SHIFT) - 1)
+#define COST_CLEARING (1 << SFU_RULE_INDEX_BITS)
 
-/*
- * The hash includes the key, since processes can have code at the same address.
- * Each @bank has its own hash, so that two addresses that collide in one bank
- * rarely collide in the other.
- */
-static __always_inline struct sfu_cached_rule *
-cache_entry(struct sfu_cached_rule *entries, u64 pc, u64 key, int bank)
+/* The hash includes the key, since processes can have code at the same address. */
+static __always_inline u64 *index_slot(struct sfu_rule_cache *cache, u64 pc,
+				       u64 key)
 {
-	u32 hash = (u32)(pc + key) * (bank ? 0x85ebca6bu : 0x9e3779b1u);
-
-	return (void *)entries + bank * BANK_SIZE + (hash >> 17 & ENTRY_MASK);
-}
-
-static __always_inline bool is_hit(const struct sfu_cached_rule *cached, u64 pc,
-				   u64 key)
-{
-	return likely(cached->pc == pc) && likely(cached->key == key);
+	return &cache->index[(u32)(pc + key) * 0x9e3779b1u >>
+			     (32 - SFU_RULE_INDEX_BITS)];
 }
 
 static __always_inline const struct sfu_compact_rule *
@@ -41,8 +30,8 @@ find_compact_rule(struct sfu_walker *w, u64 pc)
 	table = w->code.table;
 	if (likely(table)) {
 		offset = pc - 1 - w->code.bias - table->base;
-		if (offset < table->span &&
-		    sfu_env_spend(w->env, SFU_COST_LOOKUP))
+		if (likely(offset < table->span &&
+			   sfu_env_spend(w->env, SFU_COST_LOOKUP)))
 			rule = sfu_table_lookup(table, offset);
 	}
 	if (likely(rule && rule->kind != SFU_COMPACT_NONE) || pc - 1 == w->pc)
@@ -54,26 +43,57 @@ find_compact_rule(struct sfu_walker *w, u64 pc)
 }
 
 /* Returns the new entry for @pc, or NULL if there is none. */
-static noinline const struct sfu_cached_rule *fill_rule_cache(
-	struct sfu_walker *w, struct sfu_cached_rule *entries, u64 pc, u64 key)
+static noinline const struct sfu_cached_rule *
+fill_rule_cache(struct sfu_walker *w, u64 pc)
 {
-	struct sfu_cached_rule *cached = cache_entry(entries, pc, key, 0);
 	const struct sfu_compact_rule *rule = find_compact_rule(w, pc);
+	struct sfu_rule_cache *cache = sfu_env_rule_cache(w->env);
+	const u64 key = sfu_env_rule_key(w->env);
+	struct sfu_cached_rule *entry;
+	u64 at;
 
-	if (!rule)
+	if (unlikely(!rule))
 		return NULL;
-	/*
-	 * The interrupted pc can be any instruction and seldom recurs. Put it
-	 * in the second bank, so that it does not displace a return address.
-	 */
-	if (pc - 1 == w->pc && cached->key == key)
-		cached = cache_entry(entries, pc, key, 1);
-	else
-		*cache_entry(entries, cached->pc, cached->key, 1) = *cached;
-	cached->pc = pc;
-	cached->key = key;
-	cached->rule = *rule;
-	return cached;
+	if (unlikely(cache->used >=
+		     sizeof(cache->entries) - 2 * sizeof(*entry))) {
+		sfu_env_spend(w->env, COST_CLEARING);
+		sfu_rule_cache_clear(cache);
+	}
+	at = cache->used;
+	if (unlikely(cache->last_key != key)) {
+		cache->last_key = key;
+		at += sizeof(*entry);
+	}
+	cache->used = at + sizeof(*entry);
+	*index_slot(cache, pc, key) = key << SFU_RULE_CACHE_SHIFT | at;
+	entry = (void *)cache->entries + at;
+	entry[0].pc = pc;
+	__builtin_memcpy(&entry[0].rule, rule, sizeof(*rule));
+	entry[1].pc = 0;
+	entry[1].rule.kind = SFU_COMPACT_NONE;
+	return entry;
+}
+
+/*
+ * Hides where a value came from. Without this, the compiler keeps older values for
+ * the rare cases below, which costs the common one an instruction for each.
+ */
+#define opaque(value)                       \
+	({                                  \
+		__auto_type copy = (value); \
+                                            \
+		asm("" : "+r"(copy));       \
+		copy;                       \
+	})
+
+/* Within a batch of reads. */
+static __always_inline bool read_return(struct sfu_env *env, u64 limit,
+					const struct sfu_cached_rule *cached,
+					u64 cfa, u64 *ra)
+{
+	s64 offset = sfu_env_arch(env) == SFU_X86_64 ? -8 : cached->rule.ra;
+
+	return sfu_env_read_below(env, limit, cfa + offset, ra);
 }
 
 /*
@@ -87,79 +107,89 @@ static __always_inline bool sfu_fast_path(struct sfu_walker *w, bool python)
 	struct sfu_env *env = w->env;
 	struct sfu_trace *trace = w->trace;
 	u64 *const first = trace->frames + trace->nr_frames, *next = first;
-	const u64 first_pc = w->pc;
 	u64 *const last = trace->frames + trace->max_frames;
-	u64 pc = w->pc + w->pc_exact, sp = w->sp, cfa, ra;
-	struct sfu_rule_cache cache = sfu_env_rule_cache(env);
-	const u64 limit = sfu_env_read_limit(env);
+	u64 pc = w->pc + w->pc_exact, sp = w->sp, fp_slot = w->fp_slot;
+	u64 callee_sp, cfa, slot, fp_at;
+	struct sfu_rule_cache *cache = sfu_env_rule_cache(env);
+	const u64 limit = sfu_env_read_limit(env), first_pc = w->pc;
+	const u64 key = likely(cache) ? sfu_env_rule_key(env) : 0;
+	const struct sfu_cached_rule *cached;
 	bool outermost = false;
 
 	/*
 	 * With sp below the limit and the signed test below, the CFA cannot
 	 * wrap.
 	 */
-	if (next >= last || sp >= limit || !cache.entries)
+	if (unlikely(next >= last || sp >= limit || !cache))
 		return false;
 	sfu_env_begin_reads(env);
+	goto search;
 	do {
-		const struct sfu_cached_rule *cached =
-			cache_entry(cache.entries, pc, cache.key, 0);
-
-		if (!is_hit(cached, pc, cache.key)) {
-			cached = cache_entry(cache.entries, pc, cache.key, 1);
-			if (!is_hit(cached, pc, cache.key)) {
+		if ((++cached)->pc != pc) {
+search:
+			slot = *index_slot(cache, pc, key);
+			/* This is within the entries even under speculation. */
+			cached = (void *)cache->entries + (slot & ENTRY_MASK);
+			if (unlikely(slot >> SFU_RULE_CACHE_SHIFT != key ||
+				     cached->pc != pc)) {
 				sfu_env_end_reads(env);
-				cached = fill_rule_cache(w, cache.entries, pc,
-							 cache.key);
+				cached = fill_rule_cache(w, pc);
 				sfu_env_begin_reads(env);
 				if (!cached)
 					break;
 			}
 		}
-		cfa = sp + cached->rule.cfa;
-		if (unlikely(cached->rule.kind != SFU_COMPACT_SP)) {
-			if (cached->rule.kind == SFU_COMPACT_FP) {
-				if (w->fp_slot &&
-				    !sfu_env_read_below(env, limit, w->fp_slot,
-							&w->fp))
-					break;
-				w->fp_slot = 0;
-				cfa = w->fp + cached->rule.cfa;
-				if (unlikely((s64)cfa <= (s64)sp))
-					break;
-			} else if (cached->rule.kind == SFU_COMPACT_LEAF &&
-				   sfu_env_arch(env) == SFU_ARM64 &&
-				   next == trace->frames) {
-				ra = sfu_env_register(env, SFU_ARM64_LR);
-				goto found;
-			} else {
-				outermost = cached->rule.kind ==
-					    SFU_COMPACT_OUTERMOST;
-				if (outermost)
-					*next++ = pc;
+		/* A step that fails leaves this uncounted, and sp and pc as they were. */
+		*next = pc;
+		callee_sp = sp;
+		if (likely(cached->rule.kind == SFU_COMPACT_SP)) {
+			sp = opaque(sp + cached->rule.cfa);
+			if (unlikely(!read_return(env, limit, cached, sp,
+						  &pc))) {
+				sp -= cached->rule.cfa;
+				pc = *opaque(next);
 				break;
 			}
-		}
-		if (unlikely(!sfu_env_read_below(env, limit,
-						 cfa + cached->rule.ra, &ra)))
+		} else if (opaque(cached)->rule.kind == SFU_COMPACT_FP) {
+			if (fp_slot &&
+			    !sfu_env_read_below(env, limit, fp_slot, &w->fp))
+				break;
+			fp_slot = 0;
+			cfa = w->fp + cached->rule.cfa;
+			if (unlikely((s64)cfa <= (s64)sp ||
+				     !read_return(env, limit, cached, cfa,
+						  &pc))) {
+				pc = *opaque(next);
+				break;
+			}
+			sp = cfa;
+		} else if (opaque(cached)->rule.kind == SFU_COMPACT_LEAF &&
+			   sfu_env_arch(env) == SFU_ARM64 &&
+			   next == trace->frames) {
+			pc = sfu_env_register(env, SFU_ARM64_LR);
+			sp += cached->rule.cfa;
+		} else {
+			outermost = opaque(cached)->rule.kind ==
+				    SFU_COMPACT_OUTERMOST;
+			next += outermost;
 			break;
-found:
-		if (cached->rule.fp)
-			w->fp_slot = cfa + cached->rule.fp;
-		*next++ = pc;
-		pc = sfu_env_strip(env, ra);
-		if (python && sfu_holds_marker(w, sp, cfa)) {
+		}
+		fp_at = opaque((s64)cached->rule.fp);
+		fp_slot = fp_at ? sp + fp_at : fp_slot;
+		next++;
+		pc = sfu_env_strip(env, pc);
+		if (python && sfu_holds_marker(w, callee_sp, sp)) {
 			sfu_env_end_reads(env);
 			trace->nr_frames = next - trace->frames;
-			sfu_walker_return(w, pc, cfa);
-			sfu_python_add_frames(w, sp);
+			sfu_walker_return(w, pc, sp);
+			sfu_python_add_frames(w, callee_sp);
 			next = trace->frames + trace->nr_frames;
 			sfu_env_begin_reads(env);
 		}
-		sp = cfa;
 	} while (likely(next < last));
 	sfu_env_end_reads(env);
 
+	w->fp_slot = fp_slot;
 	if (next != first) {
 		*first = python ? first_pc : w->pc;
 		trace->nr_frames = next - trace->frames;

@@ -131,7 +131,8 @@ static struct sfu_compact_rule to_compact(enum sfu_arch arch,
 	if (rule->kind != SFU_RULE_FRAME || rule->flags ||
 	    sfu_rule_is_extended(rule) || compact.cfa != rule->cfa.offset ||
 	    !to_compact_offset(&rule->ra, &compact.ra) ||
-	    !to_compact_offset(&rule->fp, &compact.fp))
+	    !to_compact_offset(&rule->fp, &compact.fp) ||
+	    (arch == SFU_X86_64 && compact.ra != -8))
 		return full;
 
 	if (sfu_is_register(&rule->cfa, sfu_fp_register(arch)) && compact.ra)
@@ -381,7 +382,7 @@ static void index_rows(const struct builder *b, u64 nr_blocks, u32 *groups,
 		for (; row < b->nr_rows &&
 		       b->positions[row] >> SFU_BLOCK_SHIFT == block;
 		     row++)
-			row_offsets[row] = b->positions[row];
+			row_offsets[row] = b->positions[row] % BLOCK_SIZE_BYTES;
 		blocks[block + group + 1] = row - groups[group];
 	}
 }
@@ -421,7 +422,7 @@ static struct sfu_table *pack(struct builder *b)
 	u64 compact_size = b->nr_compact * sizeof(*b->compact_rules);
 	u64 blocks_size = (nr_blocks + nr_groups) * sizeof(u16);
 	u32 index_bits = 32 - __builtin_clz((b->nr_compact - 1) | 1);
-	u64 row_rules_size = (u64)b->nr_rows * index_bits / 8 + sizeof(u32);
+	u64 row_rules_size = (u64)b->nr_rows * index_bits / 8 + sizeof(u64);
 	u64 bytes = sizeof(struct sfu_table) + full_size + saved_size +
 		    compact_size + nr_groups * sizeof(u32) + blocks_size +
 		    b->nr_rows + row_rules_size;

@@ -28,7 +28,8 @@ struct sfu_env {
 							    u64 address);
 
 	/* Optional. Whoever changes the ranges must change the key. */
-	struct sfu_rule_cache rule_cache;
+	struct sfu_rule_cache *rule_cache;
+	u64 rule_key;
 
 	/* To name functions, set the first three. */
 	const struct sfu_named_runtime *names;
@@ -151,9 +152,15 @@ static inline bool sfu_env_runtime(const struct sfu_env *env,
 	return best != SFU_RUNTIME_NONE;
 }
 
-static inline struct sfu_rule_cache sfu_env_rule_cache(const struct sfu_env *env)
+static inline struct sfu_rule_cache *
+sfu_env_rule_cache(const struct sfu_env *env)
 {
 	return env->rule_cache;
+}
+
+static inline u64 sfu_env_rule_key(const struct sfu_env *env)
+{
+	return env->rule_key;
 }
 
 static inline bool sfu_env_missed(struct sfu_env *env,

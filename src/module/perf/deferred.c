@@ -29,13 +29,12 @@ static int interrupt_level(void)
 	return in_nmi() ? 3 : hardirq_count() ? 2 : !!in_serving_softirq();
 }
 
-void sfu_deferred_keep_note(const struct perf_callchain_entry_ctx *context,
-			    const struct sfu_trace *trace)
+void sfu_deferred_keep_note(const struct sfu_trace *trace, bool has_marker)
 {
 	int level = interrupt_level();
 
 	/* BPF asks for no marker before the frames. It cannot wait. */
-	if (!context->contexts) {
+	if (!has_marker) {
 		if (trace->wants_table || trace->end == SFU_END_PENDING ||
 		    trace->end == SFU_END_EVICTED)
 			sfu_count(bpf_missed_table);

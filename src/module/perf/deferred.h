@@ -15,17 +15,15 @@
 /* A bit for each level of interrupt whose last walk on this CPU was retryable. */
 DECLARE_PER_CPU(unsigned int, sfu_retryable_levels);
 
-void sfu_deferred_keep_note(const struct perf_callchain_entry_ctx *context,
-			    const struct sfu_trace *trace);
+void sfu_deferred_keep_note(const struct sfu_trace *trace, bool has_marker);
 
 /* Any context. To be called after each walk for perf or BPF. */
-static __always_inline void
-sfu_deferred_note_walk(const struct perf_callchain_entry_ctx *context,
-		       const struct sfu_trace *trace)
+static __always_inline void sfu_deferred_note_walk(const struct sfu_trace *trace,
+						   bool has_marker)
 {
 	if (unlikely(sfu_trace_may_lack_frames(trace) ||
 		     raw_cpu_read(sfu_retryable_levels)))
-		sfu_deferred_keep_note(context, trace);
+		sfu_deferred_keep_note(trace, has_marker);
 }
 
 /* Any context. False if the sample that is being prepared needs no holding. */

@@ -3,9 +3,10 @@
 
 #include "base/features.h"
 #include "compat/hook.h"
+#include "compat/sample.h"
 #include "compat/symbols.h"
 #include "perf/arm64_lr.h"
-#include "perf/deferred.h"
+#include "perf/callchain.h"
 #include "perf/finish.h"
 #include "perf/output.h"
 #include "perf/tokens.h"
@@ -61,11 +62,11 @@ static noinline void adjust_and_write(struct perf_event *event,
 	data->ip = ip;
 }
 
-/* Any context. Writes a sample as perf would, unless it holds it. */
-static void output(struct perf_event *event, struct perf_sample_data *data,
-		   struct pt_regs *regs)
+static __always_inline void prepare_and_write(struct perf_event *event,
+					      struct perf_sample_data *data,
+					      struct pt_regs *regs)
 {
-	struct perf_event_header header;
+	struct perf_event_header header SFU_UNINITIALISED;
 
 	rcu_read_lock();
 	sfu_perf_prepare(&header, data, event, regs);
@@ -76,11 +77,54 @@ static void output(struct perf_event *event, struct perf_sample_data *data,
 	rcu_read_unlock();
 }
 
+/* Any context. Writes a sample as perf would, unless it holds it. */
+static void output(struct perf_event *event, struct perf_sample_data *data,
+		   struct pt_regs *regs)
+{
+	prepare_and_write(event, data, regs);
+}
+
+/*
+ * The same, for a sample that has no kernel frames. Making its callchain here saves
+ * the second hook and perf's own work. The kernel stack is nearly empty then.
+ */
+static void output_user(struct perf_event *event, struct perf_sample_data *data,
+			struct pt_regs *regs)
+{
+	u64 words[2 + PERF_MAX_STACK_DEPTH] SFU_UNINITIALISED;
+	struct perf_callchain_entry *chain = (void *)words;
+
+	chain->nr = 1;
+	chain->ip[0] = PERF_CONTEXT_USER;
+	sfu_add_user_frames(chain, event->attr.sample_max_stack, true);
+	sfu_set_callchain(data, chain);
+	prepare_and_write(event, data, regs);
+	sfu_unset_callchain(data);
+}
+
+static __always_inline bool
+is_plain_user_sample(const struct perf_event *event,
+		     const struct perf_sample_data *data, struct pt_regs *regs)
+{
+	const struct task_struct *task = event->ctx->task;
+
+	return regs == task_pt_regs(current) &&
+	       sfu_may_set_callchain(event, data) &&
+	       !event->attr.exclude_callchain_user &&
+	       event->attr.sample_max_stack - 1u < PERF_MAX_STACK_DEPTH &&
+	       (!task || task == current) && sfu_can_unwind();
+}
+
 SFU_HANDLER(on_output)
 {
 	struct perf_event *event = (void *)sfu_hook_argument(fregs, 0);
 
-	if (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+	if (!(event->attr.sample_type & PERF_SAMPLE_CALLCHAIN))
+		return;
+	if (is_plain_user_sample(event, (void *)sfu_hook_argument(fregs, 1),
+				 (void *)sfu_hook_argument(fregs, 2)))
+		sfu_hook_redirect(fregs, output_user);
+	else
 		sfu_hook_redirect(fregs, output);
 }
 

@@ -13,11 +13,6 @@
 static atomic64_t last_serial ____cacheline_aligned;
 static DEFINE_PER_CPU(u64, last_serial_here);
 
-u64 sfu_code_map_last_serial(void)
-{
-	return atomic64_read(&last_serial);
-}
-
 static u64 new_serial(void)
 {
 	u64 *last = get_cpu_ptr(&last_serial_here), serial;

@@ -46,9 +46,6 @@ struct sfu_code_map {
 	struct sfu_code_range ranges[];
 };
 
-/* Any context. No serial is larger than this. */
-u64 sfu_code_map_last_serial(void);
-
 /* Any context. The first range of one layer that ends above @address. */
 static __always_inline const struct sfu_code_range *
 sfu_code_map_search(const struct sfu_code_map *layer, unsigned long address)

@@ -7,7 +7,7 @@
 #include "compat/hook.h"
 #include "compat/nmi.h"
 #include "compat/unwind_user.h"
-#include "perf/deferred.h"
+#include "perf/callchain.h"
 #include "process/names.h"
 #include "top/activation.h"
 #include "top/stack_hooks.h"
@@ -26,19 +26,11 @@ static __always_inline bool should_redirect(void)
 static void callchain_user(struct perf_callchain_entry_ctx *context,
 			   struct pt_regs *regs)
 {
-	struct perf_callchain_entry *entry = context->entry;
-	struct sfu_trace trace SFU_UNINITIALISED; /* the walk sets the rest */
-
-	if (unlikely(context->nr >= context->max_stack ||
-		     context->contexts_maxed))
-		return;
-	trace.frames = entry->ip + entry->nr;
-	trace.max_frames = context->max_stack - context->nr;
-	trace.may_name = true;
-	sfu_unwind_atomic(&trace);
-	entry->nr += trace.nr_frames;
-	context->nr += trace.nr_frames;
-	sfu_deferred_note_walk(context, &trace);
+	if (likely(context->nr < context->max_stack && !context->contexts_maxed))
+		context->nr +=
+			sfu_add_user_frames(context->entry,
+					    context->max_stack - context->nr,
+					    context->contexts);
 }
 
 SFU_HANDLER(on_callchain_user)

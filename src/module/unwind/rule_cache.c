@@ -12,15 +12,15 @@ static bool wanted; /* this and the caches change under the CPU hotplug lock */
 void sfu_rule_cache_add_cpu(unsigned int cpu)
 {
 	struct sfu_cpu_rule_cache *cache = per_cpu_ptr(&sfu_cpu_rule_cache, cpu);
-	struct sfu_cached_rule *entries;
+	struct sfu_rule_cache *rules;
 
-	if (!wanted || cache->entries)
+	if (!wanted || cache->rules)
 		return;
-	entries = kvzalloc_node(SFU_NR_CACHED_RULES * sizeof(*entries),
-				GFP_KERNEL | __GFP_NOWARN, cpu_to_node(cpu));
-	if (!entries)
+	rules = kvzalloc_node(sizeof(*rules), GFP_KERNEL | __GFP_NOWARN,
+			      cpu_to_node(cpu));
+	if (!rules)
 		sfu_count(allocations_failed);
-	smp_store_release(&cache->entries, entries); /* after the zeroes */
+	smp_store_release(&cache->rules, rules); /* after the zeroes */
 }
 
 int sfu_rule_caches_allocate(void)
@@ -42,8 +42,8 @@ void sfu_rule_caches_free(void)
 	cpus_read_lock();
 	wanted = false;
 	for_each_possible_cpu(cpu) {
-		kvfree(per_cpu(sfu_cpu_rule_cache, cpu).entries);
-		per_cpu(sfu_cpu_rule_cache, cpu).entries = NULL;
+		kvfree(per_cpu(sfu_cpu_rule_cache, cpu).rules);
+		per_cpu(sfu_cpu_rule_cache, cpu).rules = NULL;
 	}
 	cpus_read_unlock();
 }

@@ -7,13 +7,12 @@
 
 #include <sfu/rule_cache.h>
 
-#include "process/code_map.h"
 #include "table/resident.h"
 
 struct sfu_cpu_rule_cache {
-	struct sfu_cached_rule *entries; /* may be NULL */
-	u64 first_key; /* a code map's key is this plus the map's serial */
-	unsigned long epoch; /* the sfu_table_epoch that first_key is for */
+	struct sfu_rule_cache
+		*rules; /* may be NULL; the keys are code maps' serials */
+	unsigned long epoch; /* the sfu_table_epoch that they are for */
 	bool in_use;
 };
 
@@ -29,15 +28,15 @@ static __always_inline struct sfu_cpu_rule_cache *sfu_rule_cache_get(void)
 	unsigned long epoch;
 
 	/* Pairs with sfu_rule_cache_put(). */
-	if (unlikely(smp_load_acquire(&cache->in_use)))
+	if (unlikely(smp_load_acquire(&cache->in_use) ||
+		     !READ_ONCE(cache->rules)))
 		return NULL;
 	WRITE_ONCE(cache->in_use, true);
 	barrier();
 	epoch = atomic_long_read_acquire(&sfu_table_epoch);
 	if (unlikely(cache->epoch != epoch)) {
-		/* Moving past every key in use invalidates all entries. */
 		cache->epoch = epoch;
-		cache->first_key += sfu_code_map_last_serial();
+		sfu_rule_cache_clear(cache->rules);
 	}
 	return cache;
 }

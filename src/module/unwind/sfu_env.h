@@ -28,6 +28,7 @@ struct sfu_env {
 	struct sfu_stack_copy *copy;
 	struct sfu_cpu_rule_cache *rule_cache; /* NULL if the walk cannot use it */
 	struct sfu_name_set *names; /* NULL if the walk names nothing */
+	u64 rule_key;
 	u64 address_mask;
 	u64 read_limit; /* words below this may be read; 0 if none may */
 	s32 budget;
@@ -46,6 +47,8 @@ static __always_inline void sfu_env_open(struct sfu_env *env,
 					 bool may_name)
 {
 	struct sfu_process *process = sfu_process_find(current->mm);
+	const struct sfu_code_map *map;
+	unsigned int nr_dirty;
 
 	env->regs = regs;
 	env->process = process;
@@ -61,12 +64,16 @@ static __always_inline void sfu_env_open(struct sfu_env *env,
 		return;
 	}
 	/* Read these before the map: an update publishes the map, then clears them. */
-	env->nr_dirty = smp_load_acquire(&process->nr_dirty);
-	if (unlikely(env->nr_dirty))
+	nr_dirty = smp_load_acquire(&process->nr_dirty);
+	env->nr_dirty = nr_dirty;
+	if (unlikely(nr_dirty))
 		sfu_env_read_dirty(env);
-	env->map = sfu_dereference(process->map);
-	if (likely(env->map && !env->nr_dirty))
+	map = sfu_dereference(process->map);
+	env->map = map;
+	if (likely(map && !nr_dirty)) {
+		env->rule_key = map->serial;
 		env->rule_cache = sfu_rule_cache_get();
+	}
 }
 
 static __always_inline void sfu_env_close(struct sfu_env *env)
@@ -101,14 +108,15 @@ static __always_inline u64 sfu_env_strip(const struct sfu_env *env, u64 address)
 	return sfu_strip_signature(address, env->address_mask);
 }
 
-static __always_inline struct sfu_rule_cache
+static __always_inline struct sfu_rule_cache *
 sfu_env_rule_cache(const struct sfu_env *env)
 {
-	if (unlikely(!env->rule_cache))
-		return (struct sfu_rule_cache){};
-	return (struct sfu_rule_cache){ READ_ONCE(env->rule_cache->entries),
-					env->rule_cache->first_key +
-						env->map->serial };
+	return likely(env->rule_cache) ? env->rule_cache->rules : NULL;
+}
+
+static __always_inline u64 sfu_env_rule_key(const struct sfu_env *env)
+{
+	return env->rule_key;
 }
 
 bool sfu_env_copy(struct sfu_env *env, u64 address, void *to, u32 size);

@@ -87,6 +87,10 @@ static void provoke_perf(void)
 	act_under(attr);
 	attr.write_backward = false;
 	act_under(attr);
+	/* Only a sample in the kernel is sure to pass perf's own walker. */
+	attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+	act_under(attr);
+	attr.config = PERF_COUNT_SW_PAGE_FAULTS;
 	memcpy(&flags, (char *)&attr + offset, sizeof(flags));
 	flags |= DEFER_CALLCHAIN;
 	memcpy((char *)&attr + offset, &flags, sizeof(flags));
