@@ -100,7 +100,7 @@ static int open_map(const char *path, const struct sfu_names_request *request,
 	}
 	fputs(FIRST_LINE, lines);
 	if (fd >= 0) {
-		if (status.st_uid == request->owner || !request->owner)
+		if (status.st_uid == request->owner)
 			keep_tokens(fd, &status, lines);
 		unlink(path);
 		close(fd);
