@@ -37,8 +37,10 @@ two_events() {
 	record -e faults/period=1/u -e faults/period=1,max-stack=3/u -e faults/period=1/u -g -- \
 		"$programs/chain"
 	frames ip | awk -v RS= '{ $1 = $1; print }' | sort | uniq -c >counted
-	expect "$(awk 'NF > 4' counted | wc -l)" -ge 5
-	expect "$(awk 'NF > 4 && $1 % 2' counted)" = ""
+	# On arm64, perf may add lr to the three frames of the second event.
+	awk 'NF > 5' counted >long
+	expect "$(wc -l <long)" -ge 5
+	expect "$(awk '$1 % 2' long)" = ""
 }
 
 # A cached rule must go with its table.

@@ -49,6 +49,7 @@ $(call fixture,frames-fp,$(frames_sources),\
 	$(CC) -o $$@ $(wordlist 1,2,$(frames_sources)) $(frames_flags) \
 	-fno-omit-frame-pointer)
 ifeq ($(ARCH),arm64)
+$(call compiled,chain-signed,chain.c,-mbranch-protection=pac-ret)
 $(call frames,frames-key-a,$(CC) -mbranch-protection=pac-ret+leaf)
 $(call frames,frames-key-b,$(CC) -mbranch-protection=pac-ret+leaf+b-key)
 endif

@@ -25,29 +25,40 @@ static inline bool sfu_perf_inserts_lr(const struct perf_event *event)
 	       event->attr.sample_regs_user & BIT_ULL(SFU_ARM64_LR);
 }
 
+static inline u64 sfu_plain_lr(const struct pt_regs *regs)
+{
+	return sfu_strip_signature(sfu_regs_get(regs, SFU_ARM64_LR),
+				   sfu_user_address_end() - 1);
+}
+
 static inline void sfu_match_perf_lr(u64 *frames, u32 count,
 				     const struct pt_regs *regs)
 {
-	if (count > 1 &&
-	    frames[1] == sfu_strip_signature(sfu_regs_get(regs, SFU_ARM64_LR),
-					     sfu_user_address_end() - 1))
+	if (count > 1 && frames[1] == sfu_plain_lr(regs))
 		frames[1]--;
 }
 
 /*
- * In Java, lr may point into code that has had other methods, and perf would show the
- * first one's name. So there it is lr that is made to match, in @copy.
+ * perf takes a signed lr for an address, so the signature is removed. In Java, lr may
+ * point into code that has had other methods, and perf would show the first one's name.
+ * So there lr is made to match. The changed registers are in @copy.
  */
-static inline void sfu_hide_lr(const struct perf_event *event,
-			       struct perf_sample_data *data, const u64 *frames,
-			       u32 count, struct pt_regs *copy)
+static inline void sfu_correct_lr(const struct perf_event *event,
+				  struct perf_sample_data *data,
+				  const u64 *frames, u32 count, bool is_java,
+				  struct pt_regs *copy)
 {
 	const u64 perfs_own = BIT_ULL(SFU_ARM64_LR) | BIT_ULL(SFU_ARM64_VG);
+	const struct pt_regs *regs = data->regs_user.regs;
+	u64 lr = sfu_plain_lr(regs);
 
-	if (event->attr.sample_regs_user & ~perfs_own)
+	if (is_java)
+		lr = count > 1 ? frames[1] + 1 : 0;
+	if (lr == sfu_regs_get(regs, SFU_ARM64_LR) ||
+	    event->attr.sample_regs_user & ~perfs_own)
 		return;
-	*copy = *data->regs_user.regs;
-	sfu_regs_set_lr(copy, count > 1 ? frames[1] + 1 : 0);
+	*copy = *regs;
+	sfu_regs_set_lr(copy, lr);
 	data->regs_user.regs = copy;
 }
 

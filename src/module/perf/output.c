@@ -54,8 +54,9 @@ static noinline void adjust_and_write(struct perf_event *event,
 		sfu_tokens_prepare(event, data, set,
 				   user_mode(regs) && frames != end ? *frames :
 								      0);
-	if (has_lr && set && set->claimed)
-		sfu_hide_lr(event, data, frames, end - frames, &changed);
+	if (has_lr)
+		sfu_correct_lr(event, data, frames, end - frames,
+			       set && set->claimed, &changed);
 	write_or_hold(event, data, header);
 	/* perf may go on to use the same data for another event. */
 	data->regs_user.regs = user_regs;
@@ -242,7 +243,7 @@ void __init sfu_output_init(void)
 	    !sfu_hooks_prepare(flush_hooks, ARRAY_SIZE(flush_hooks)))
 		for_each_output_hook(hook)
 			sfu_hooks_prepare(hook, 1);
-	sfu_feature_set(SFU_FEATURE_DEFERRAL, output_hooks[0].prepared);
+	sfu_feature_set(SFU_FEATURE_DEFERRAL, sfu_output_is_possible());
 }
 
 void sfu_output_exit(void)
