@@ -45,8 +45,10 @@ GUEST_TESTS = (
     *("loading", "hooks", "doctor", "full-size"),
     # These test code that is the same on both architectures.
     *("limits", "activation", "tables", "commands", "isolation", "waiting"),
-    *("stalls", "cache", "full-limits", "explain"),
+    *("full-limits", "explain"),
 )
+# With longer time-outs, these would wait out each file that they make stall.
+STALLING_TESTS = ("stalls", "cache")
 # These count instructions or rely on the default time-outs, and need only x86-64.
 COUNTED_TESTS = (
     ("control", "copies", "digests"),
@@ -191,6 +193,7 @@ class Plan:
 
     def test_matrix(self) -> Iterator[jobs.Job]:
         yield from self._boot(MATRIX, GUEST_TESTS, PARALLEL)
+        yield from self._boot(MATRIX, STALLING_TESTS, ONE_CPU)
         yield from self._x86_64_only(MATRIX)
         yield from self._boot([X86_64, Kernel("newest", "x86_64")], ["ibt"], WITH_IBT)
         yield from self._other_kernels(OLDEST)
@@ -212,6 +215,7 @@ class Plan:
         yield from self._checked_stress()
         for script in ("faults", *GUEST_TESTS):
             yield from self._boot(DEBUG, [script], PARALLEL)
+        yield from self._boot(DEBUG, STALLING_TESTS, ONE_CPU)
         yield from self._x86_64_only(DEBUG)
 
     def stress(self) -> Iterator[jobs.Job]:
