@@ -310,8 +310,10 @@ static noinline enum sfu_end step_and_name(const struct hotspot *vm,
 		!w->interrupted &&
 		step_at_call(vm, heap, *was_method, sfu_env_read_limit(w->env));
 	sfu_env_end_reads(w->env);
-	if (!*was_method)
+	if (!*was_method) {
+		sfu_env_spend(w->env, SFU_COST_STEP);
 		end = step_slowly(vm, heap, was_method);
+	}
 	sfu_hotspot_name_frame(vm, blob, sp, fp);
 	return end;
 }

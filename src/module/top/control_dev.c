@@ -50,10 +50,21 @@ static int attach_names(struct file *device)
 
 static int pin_table(struct sfu_load *load)
 {
+	unsigned int generation = sfu_runtimes_generation();
 	int err = sfu_pin_table(load);
 
+	update_names(generation);
 	/* While the module is idle, no tick would come to free the binary. */
 	sfu_activation_kick();
+	return err;
+}
+
+static int take_answer(struct file *device, struct sfu_answer2 *answer)
+{
+	unsigned int generation = sfu_runtimes_generation();
+	int err = sfu_fetch_answer(device, answer);
+
+	update_names(generation);
 	return err;
 }
 
@@ -106,7 +117,7 @@ static long dispatch(struct file *device, unsigned int command,
 		return sfu_daemon_open(device, argument->id);
 	case SFU_IOC_ANSWER:
 	case SFU_IOC_ANSWER2:
-		return sfu_fetch_answer(device, &argument->answer);
+		return take_answer(device, &argument->answer);
 	case SFU_IOC_ATTACH_NAMES:
 		return attach_names(device);
 	case SFU_IOC_TAKE_NAMES:
@@ -119,7 +130,6 @@ static long dispatch(struct file *device, unsigned int command,
 static long control_ioctl(struct file *device, unsigned int command,
 			  unsigned long address)
 {
-	unsigned int generation = sfu_runtimes_generation();
 	void __user *user = (void __user *)address;
 	size_t size = _IOC_SIZE(command);
 	union argument argument;
@@ -132,7 +142,6 @@ static long control_ioctl(struct file *device, unsigned int command,
 	    copy_from_user(&argument, user, size))
 		return -EFAULT;
 	result = dispatch(device, command, &argument);
-	update_names(generation);
 	/* A refused table comes back with the reason. */
 	if (_IOC_DIR(command) & _IOC_READ && (!result || result == -EBADMSG) &&
 	    copy_to_user(user, &argument, size))

@@ -97,7 +97,7 @@ SFU_HANDLER(on_deferred_request)
 	bool has_names;
 
 	rcu_read_lock();
-	has_names = sfu_current_names();
+	has_names = sfu_names_are_on() && sfu_current_names();
 	rcu_read_unlock();
 	if ((sfu_unwind_work_has_run((void *)sfu_hook_argument(fregs, 0)) ||
 	     has_names) &&
