@@ -79,10 +79,12 @@ $(costs): selftests/bench/cost.c selftests/lib/sampler.c tools/common/ring.c \
 	$(CC) $(filter-out -M%,$(tool_cflags)) $(variant) -o $@ $^ \
 		$(shared_library) '-Wl,-rpath,$$ORIGIN'
 
-$(bin)/rivals.so: selftests/bench/rivals.c \
-		$(patsubst $(OUT)/%.o,%.c,$(test_objects)) $(wildcard include/sfu/*.h)
-	$(CC) $(filter-out -M%,$(tool_cflags)) -shared -fPIC -Wl,-Bsymbolic -o $@ \
-		$(filter %.c,$^) -ldw $(converter_libraries)
+$(bin)/touches.so: instrumentation := -fsanitize=kernel-address \
+	--param asan-instrumentation-with-call-threshold=0
+$(bin)/rivals.so $(bin)/touches.so: selftests/bench/rivals.c selftests/bench/touches.c \
+		$(patsubst $(OUT)/%.o,%.c,$(test_objects)) $(wildcard include/sfu/*.h src/core/*.h)
+	$(CC) $(filter-out -M%,$(tool_cflags)) $(instrumentation) -shared -fPIC -Wl,-Bsymbolic \
+		-o $@ $(filter %.c,$^) -ldw $(converter_libraries)
 
 $(bin)/%.bpf.o: selftests/helpers/%.bpf.c selftests/helpers/%.h
 	@mkdir -p $(@D)
@@ -115,7 +117,7 @@ $(bin)/cost-go: selftests/bench/cost.go
 	$(go_build) -o $@ $<
 
 benchmarks: install $(costs) $(bin)/cost-go $(if $(filter x86_64,$(ARCH)),\
-	$(addprefix $(bin)/,build_table peak_memory rivals.so))
+	$(addprefix $(bin)/,build_table peak_memory rivals.so touches.so))
 sanitized: $(addprefix $(bin)/,sframectl sframed compare_libdw $(units:%=unit-%))
 fuzzers: $(patsubst selftests/fuzz/%.c,$(OUT)/fuzz-%,$(wildcard selftests/fuzz/*.c))
 

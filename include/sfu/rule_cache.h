@@ -16,16 +16,30 @@
 
 #include <sfu/table.h>
 
-#define SFU_RULE_CACHE_SHIFT \
-	15 /* the entries fit in 2 to this power of bytes */
+/* The entries fit in 2 to this power of bytes. */
+#define SFU_RULE_CACHE_SHIFT 15
 #define SFU_RULE_INDEX_BITS 12
+#define SFU_COST_CLEARING (1 << SFU_RULE_INDEX_BITS) /* see SFU_COST_STEP */
+
+#define SFU_RULE_KEY_SHARED (1ull << 48)
+#define SFU_RULE_RANGES 64
+
+/*
+ * A shared key stands for a list of ranges of files, wherever they are mapped. Its
+ * entries count from the start of their range, so that they serve every process of
+ * one program. The entries of any other key count from starts[0], which is 0.
+ */
+struct sfu_rule_key {
+	u64 value; /* above 0, and with no bit above SFU_RULE_KEY_SHARED */
+	u64 starts[SFU_RULE_RANGES]; /* by the number in struct sfu_code */
+};
 
 struct sfu_cached_rule {
-	u64 pc; /* the rule is for the byte before this address */
+	u64 offset; /* from starts[rule.range], to just after the rule's byte */
 	struct sfu_compact_rule rule;
 };
 
-/* Zero at first. Only one walk at a time may use it. A key is from 1 to 2^49. */
+/* Zero at first. Only one walk at a time may use it. */
 struct sfu_rule_cache {
 	struct sfu_cached_rule entries[(1 << SFU_RULE_CACHE_SHIFT) /
 					       sizeof(struct sfu_cached_rule) -

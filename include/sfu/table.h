@@ -37,7 +37,7 @@ struct sfu_compact_rule {
 	u16 cfa;
 	s16 ra, fp; /* offsets from the CFA; an fp of 0 means unchanged */
 	u8 kind;
-	u8 unused;
+	u8 range; /* only in the rule cache */
 };
 
 /* One allocation, with the arrays after the header. */

@@ -22,7 +22,7 @@
  * sfu_env_runtime(env, &code)     the code of the file whose table has the
  *                                 runtime descriptor of the highest kind
  * sfu_env_rule_cache(env)         see <sfu/rule_cache.h>; without one, every frame
- * sfu_env_rule_key(env)           takes the slow path
+ * sfu_env_rule_key(env)           takes the slow path, and the key is not read
  * sfu_env_missed(env, &code)      ask for its table; true if it may yet come
  * sfu_env_probed_return(env, &r)  see struct sfu_probed_return
  * sfu_env_restorer(env, pc)       is this unreadable code a signal trampoline?
@@ -43,6 +43,7 @@
 #define _SFU_WALK_H
 
 #include <sfu/rule_cache.h>
+#include <uapi/sframe_unwind.h>
 
 /* Why a walk ends. Documentation/troubleshooting.rst explains each. */
 /* clang-format off */
@@ -86,17 +87,10 @@ struct sfu_code {
 	/* Without a table: the file's mapped .sframe, if it has one. */
 	u64 sframe, sframe_size;
 	enum sfu_end missing; /* without a table: why not */
+	u8 number; /* only under a shared key; see struct sfu_rule_key */
 	bool is_file;
 	bool is_probe; /* the kernel's page for uprobes and their trampoline */
 	void *owner; /* for the environment */
-};
-
-/* Code whose rules are in the process's own memory; see Documentation/abi.rst. */
-struct sfu_registration {
-	u64 start, size;
-	u64 sframe, sframe_size;
-	u64 directory; /* 0 if there is none */
-	u32 slice_shift;
 };
 
 /*

@@ -108,15 +108,17 @@ static int open_unread(struct perf_event_attr attr, pid_t pid)
 	return fd;
 }
 
-/* Mapping code gives the process a new code map, and so an empty rule cache. */
+/* JIT code that replaces other code gives a process a new key to the rule cache. */
 static void map_new_code(void)
 {
 	static void *code;
-	static int fd, turn;
+	static int fd;
 
 	fd = fd ?: open("/usr/bin/true", O_RDONLY);
 	code = mmap(code, 1, PROT_EXEC, MAP_PRIVATE | (code ? MAP_FIXED : 0),
-		    fd, turn++ % 2 * getpagesize());
+		    fd, 0);
+	code = mmap(code, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+		    -1, 0);
 	if (code == MAP_FAILED)
 		err(1, "mmap");
 }
@@ -164,8 +166,6 @@ static KEEP void measure(void)
 		ring_close(&sampler);
 	}
 	for (i = 0; only_first && i < CALLS; i++) {
-		/* Twice, since only code that replaces other code empties the cache. */
-		map_new_code();
 		map_new_code();
 		start = now();
 		clock_cost = sfu_min(clock_cost, now() - start);

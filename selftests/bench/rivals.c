@@ -2,6 +2,7 @@
 /*
  * Preloaded into a real program. At some of its calls of malloc(), times the core
  * and other unwinders on that same stack. At exit, prints nanoseconds per frame.
+ * Its instrumented build counts the memory that the core touches instead.
  */
 #include <dlfcn.h>
 #include <elfutils/libdwfl.h>
@@ -13,10 +14,17 @@
 
 #include "process.h"
 #include "sampler.h"
+#include "touches.h"
 
 #define MAX_SPOTS 150
 #define WARM_ROUNDS 20
 #define EVICTION_SIZE (96 << 20)
+
+#ifdef __SANITIZE_ADDRESS__
+#define COUNTS true
+#else
+#define COUNTS false
+#endif
 
 void *__libc_malloc(size_t size);
 
@@ -28,6 +36,7 @@ static struct {
 	double warm, cold, frames;
 } totals[NR_UNWINDERS];
 
+static struct touches cached, uncached;
 static int (*unw_backtrace)(void **frames, int size);
 static struct process process;
 static struct stack stack;
@@ -168,6 +177,21 @@ static void measure(enum unwinder unwinder, u32 depth)
 	totals[unwinder].cold += now() - start;
 }
 
+static void count_touches(struct touches *total)
+{
+	touches_start(__builtin_frame_address(0));
+	unwind(CORE, 0);
+	touches_stop(total);
+}
+
+static void count(u32 depth)
+{
+	totals[CORE].frames += depth;
+	process.env.rule_key.value++;
+	count_touches(&uncached);
+	count_touches(&cached);
+}
+
 static noinline void measure_all(void)
 {
 	int unwinder;
@@ -177,7 +201,10 @@ static noinline void measure_all(void)
 		prepare();
 	/* measure() adds a frame. A library that came later has no table here. */
 	depth = unwind(CORE, 0);
-	for (unwinder = 0; depth && unwinder < NR_UNWINDERS; unwinder++)
+	if (depth && COUNTS)
+		count(depth);
+	for (unwinder = 0; depth && !COUNTS && unwinder < NR_UNWINDERS;
+	     unwinder++)
 		measure(unwinder, depth);
 }
 
@@ -197,10 +224,24 @@ static __attribute__((constructor)) void begin(void)
 	is_measuring_thread = true;
 }
 
+static void report_touches(const char *name, const struct touches *total)
+{
+	double frames = totals[CORE].frames;
+
+	fprintf(stderr, "figure %s %.2f %.2f %.2f\n", name,
+		total->lines / frames, total->stack_lines / frames,
+		total->pages / frames);
+}
+
 static __attribute__((destructor)) void report(void)
 {
 	int i;
 
+	if (COUNTS) {
+		report_touches("cached", &cached);
+		report_touches("uncached", &uncached);
+		return;
+	}
 	for (i = 0; i < NR_UNWINDERS; i++)
 		fprintf(stderr, "figure %s %.2f %.2f\n", names[i],
 			totals[i].warm / totals[i].frames,

@@ -96,7 +96,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 				size - sizeof(fixture) };
 	env.arch = fixture.is_arm64 & 1 ? SFU_ARM64 : SFU_X86_64;
 	env.rule_cache = &cache;
-	env.rule_key = ++key;
+	env.rule_key.value = ++key;
 	memcpy(&named.descriptor, data + size - sizeof(named.descriptor),
 	       sizeof(named.descriptor));
 	if (named.descriptor.kind - 1 < SFU_NR_NAMES_KINDS - 1)

@@ -104,8 +104,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		{ JIT, CODE_SIZE, JIT, .missing = SFU_END_NO_TABLE },
 		{ PROBES, 4096, .missing = SFU_END_NO_TABLE, .is_probe = true },
 	};
-	struct sfu_registration registration = { 0, CODE_SIZE, TABLE,
-						 0, DIRECTORY, 12 };
+	struct sfu_jit_range registration = { 0, CODE_SIZE, TABLE,
+					      0, DIRECTORY, 12 };
 	static struct sfu_rule_cache cache;
 	static u64 key;
 	struct sfu_probed_return probe;
@@ -148,7 +148,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	 */
 	slow = walk(&env);
 	env.rule_cache = &cache;
-	env.rule_key = ++key;
+	env.rule_key.value = ++key;
 	fast = walk(&env);
 	assert(walk(&env) == fast);
 	/* Walking again for a saved register uses more reads, and sees later JIT epochs. */

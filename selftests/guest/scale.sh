@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# Stacks of a process with very many code ranges, which it keeps changing.
+# Stacks of a process with very many code ranges, and of very many similar processes.
 # shellcheck source=selftests/lib/guest.sh
 . "$(dirname "$0")/../lib/guest.sh"
 
@@ -20,6 +20,17 @@ all_right() {
 	expect "$swaps" -ge 1500
 }
 
+# These share entries of the rule cache.
+alike() {
+	local whole cut wrong
+
+	known_stack alike 600 "$programs"/relay/*.so >tally
+	read -r whole cut wrong _ <tally
+	expect "$wrong $cut" = "0 0"
+	expect "$whole" -ge 5700
+}
+
+check "600 processes with the same files at other addresses" alike
 check "500 ranges, through changes and a fork" all_right 500
 check "10,000 ranges, through changes and a fork" all_right 10000
 finish_in_guest

@@ -5,6 +5,7 @@
  * one build at an address where the last call met another.
  *
  *   known_stack ranges NUMBER LIBRARY...   maps that many, changes them and forks
+ *   known_stack alike NUMBER LIBRARY...    that many processes map a few each
  *   known_stack dlopen STOP LIBRARY...     loads them until the file STOP exists
  */
 #include <dlfcn.h>
@@ -27,6 +28,8 @@
 #define CHANGES 1000 /* by each process with ranges */
 #define LONGEST_RUN 300 /* of ranges that are removed at once */
 #define LOADS 40 /* by each thread, before a new process takes over */
+#define NR_LAYOUTS 6
+#define ALIKE_SLOTS 48
 #define CODE (PROT_READ | PROT_EXEC)
 
 static char **libraries;
@@ -181,13 +184,10 @@ static void *load(const char *library, relay_fn **function)
 	return handle;
 }
 
-/* Parent and child start with the same ranges, and then each changes its own. */
-static void use_ranges(size_t number)
+static void make_slots(size_t number)
 {
 	relay_fn *function;
 	Dl_info library;
-	size_t i;
-	pid_t pid;
 
 	load(libraries[0], &function);
 	dladdr(function, &library);
@@ -197,6 +197,15 @@ static void use_ranges(size_t number)
 	slots = calloc(nr_slots, sizeof(*slots));
 	region = mmap(NULL, 2 * nr_slots * page, PROT_NONE,
 		      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* Parent and child start with the same ranges, and then each changes its own. */
+static void use_ranges(size_t number)
+{
+	size_t i;
+	pid_t pid;
+
+	make_slots(number);
 	for (i = 0; i < nr_slots; i++)
 		fill(i * 7919 % nr_slots, CODE);
 	change_ranges();
@@ -206,6 +215,40 @@ static void use_ranges(size_t number)
 		call_through(i);
 	if (pid)
 		wait_for_child();
+}
+
+/* With many ranges, the last one lies in another layer of the code map. */
+static void map_layout(int layout, size_t first, size_t last)
+{
+	size_t i, count = layout % 2 ? NR_RELAYS : ALIKE_SLOTS / 3;
+
+	srandom(layout);
+	for (i = 0; i < count; i++)
+		fill(first + i, CODE);
+	fill(first + last, CODE);
+	for (i = first; i < nr_slots; i++)
+		if (slots[i].has_code)
+			call_through(i);
+}
+
+/*
+ * Processes have the same files at other addresses, and other files at the same
+ * ones. The file that each maps last may replace an earlier one.
+ */
+static void use_alike(int number)
+{
+	size_t first, last;
+
+	make_slots(ALIKE_SLOTS);
+	while (number--) {
+		first = random() % (ALIKE_SLOTS / 3);
+		last = random() % (ALIKE_SLOTS / 2);
+		if (!fork()) {
+			map_layout(number % NR_LAYOUTS, first, last);
+			exit(0);
+		}
+		wait_for_child();
+	}
 }
 
 static void *load_in_turn(void *unused)
@@ -257,6 +300,8 @@ int main(int argc, char **argv)
 	if (!fork()) {
 		if (!strcmp(argv[1], "ranges"))
 			use_ranges(atoi(argv[2]));
+		else if (!strcmp(argv[1], "alike"))
+			use_alike(atoi(argv[2]));
 		else
 			use_dlopen(argv[2]);
 		return 0;

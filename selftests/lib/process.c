@@ -96,7 +96,7 @@ void use_empty_rule_cache(struct sfu_env *env)
 	static u64 last_key;
 
 	env->rule_cache = &cache;
-	env->rule_key = ++last_key;
+	env->rule_key.value = ++last_key;
 }
 
 void process_scan(struct process *process, pid_t pid, bool with_tables)

@@ -101,6 +101,8 @@ def walks(kernel: vm.Kernel, setting: str = "") -> Iterator[Row]:
     yield Row(
         f"{unit}, 32 with frame pointers", per_frame("ours-on-fp.32"), theirs, stock
     )
+    if per_frame("first.32") < 1.2 * per_frame("ours.32"):
+        raise SystemExit("cost.c no longer makes the rule cache miss")
     yield Row(f"{unit}, 32, none in the rule cache", per_frame("first.32"), at_most=120)
     for name in ("python3", "sqlite3", "c++"):
         cost, depth = figures[f"real.{name}"]
@@ -280,7 +282,7 @@ def recording(kernel: vm.Kernel) -> Iterator[Row]:
     yield Row("perf report seconds (emulated)", ours[1], dwarf[1], beside)
 
 
-def rivals() -> Iterator[Row]:
+def preloaded(library: str) -> Iterator[tuple[str, Figures]]:
     query = "select count(distinct hex(value)) from generate_series(1, 9000)"
     programs = {
         "python3": (500, ["python3", "-c", "import json, re, decimal, argparse"]),
@@ -291,12 +293,25 @@ def rivals() -> Iterator[Row]:
         ),
     }
     for name, (every, command) in programs.items():
-        extra = {"LD_PRELOAD": str(INSTALL / "bin/rivals.so"), "PYTHONMALLOC": "malloc"}
+        extra = {"LD_PRELOAD": str(INSTALL / "bin" / library), "PYTHONMALLOC": "malloc"}
         environment = os.environ | extra | {"RIVALS_EVERY": str(every)}
         result = subprocess.run(
             command, env=environment, capture_output=True, check=True, text=True
         )
-        figures = parse(result.stderr)
+        yield name, parse(result.stderr)
+
+
+def touches() -> Iterator[Row]:
+    for name, figures in preloaded("touches.so"):
+        for rules, counts in figures.items():
+            for what, count in zip(
+                ("cache lines", "of those, stack", "pages"), counts, strict=True
+            ):
+                yield Row(f"{what} per frame, {name}, rules {rules}", count)
+
+
+def rivals() -> Iterator[Row]:
+    for name, figures in preloaded("rivals.so"):
         limits = {"libunwind": 1, "libgcc": 0.1, "libdw": 1, "frame-pointers": None}
         for column, caches in enumerate(("warm", "cold")):
             for rival, limit in limits.items():
@@ -405,7 +420,7 @@ def run(kernels: list[vm.Kernel], pattern: str) -> bool:
 
     counted = {f"{k} {p.__name__}": bound(p, k) for p in COUNTED for k in kernels}
     timed_parts = {
-        f"native {p.__name__}": p() for p in (rivals, table_sizes, converting)
+        f"native {p.__name__}": p() for p in (rivals, touches, table_sizes, converting)
     }
     timed_parts[f"{kernels[-1]} recording"] = recording(kernels[-1])
 

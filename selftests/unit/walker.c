@@ -182,7 +182,7 @@ TEST(cached_rules_hold_only_under_their_key)
 TEST(the_next_entry_holds_only_under_its_key)
 {
 	struct fixture *s = make_fixture(SFU_X86_64);
-	const u64 key = s->env.rule_key;
+	const u64 key = s->env.rule_key.value;
 
 	s->trace.max_frames = 1;
 	s->stack[1] = ON_SP + 6;
@@ -193,8 +193,33 @@ TEST(the_next_entry_holds_only_under_its_key)
 	s->ranges[0].bias = ON_SP - OUTERMOST;
 	EXPECT_WALK(s, "root", ON_SP + 5);
 	s->ranges[0].bias = 0;
-	s->env.rule_key = key;
+	s->env.rule_key.value = key;
 	EXPECT_WALK(s, "root", ON_SP, ON_SP + 6, OUTERMOST + 5);
+}
+
+TEST(a_shared_key_serves_the_same_code_at_another_address)
+{
+	const u64 moved = 0x7000;
+	struct fixture *s = make_fixture(SFU_X86_64);
+
+	s->env.rule_key.value |= SFU_RULE_KEY_SHARED;
+	s->env.rule_key.starts[3] = CODE;
+	s->ranges[0].number = 3;
+	s->stack[1] = ON_SP + 16;
+	s->stack[3] = OUTERMOST + 5;
+	EXPECT_WALK(s, "root", ON_SP, ON_SP + 16, OUTERMOST + 5);
+
+	/* Without the table, only the cache has the rules. */
+	s->ranges[0].table = NULL;
+	s->ranges[0].start += moved;
+	s->env.rule_key.starts[3] += moved;
+	s->stack[1] += moved;
+	s->stack[3] += moved;
+	EXPECT_WALK(s, "root", ON_SP + moved, ON_SP + 16 + moved,
+		    OUTERMOST + 5 + moved);
+	/* Nothing is left at the old addresses. */
+	s->stack[1] -= moved;
+	EXPECT_WALK(s, "bad_address", ON_SP + moved);
 }
 
 TEST(a_full_rule_cache_starts_again)
@@ -301,9 +326,9 @@ static bool read_changing(struct sfu_env *env, u64 address, void *to, u32 size)
 
 TEST(jit_table_counts_only_within_one_epoch)
 {
-	const struct sfu_registration registration = { JIT, 4096,
-						       .directory = TRAMPOLINE,
-						       .slice_shift = 12 };
+	const struct sfu_jit_range registration = { JIT, 4096,
+						    .directory = TRAMPOLINE,
+						    .slice_shift = 12 };
 	const struct sfu_rule rule = frame_rule(SFU_X86_RSP, 16, -8, 0);
 	struct fixture *s = make_fixture(SFU_X86_64);
 	struct encoder encoder = { .arch = SFU_X86_64 };

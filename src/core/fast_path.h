@@ -6,14 +6,21 @@
 #include "walker.h"
 
 #define ENTRY_MASK ((1 << SFU_RULE_CACHE_SHIFT) - 1)
-#define COST_CLEARING (1 << SFU_RULE_INDEX_BITS)
 
-/* The hash includes the key, since processes can have code at the same address. */
-static __always_inline u64 *index_slot(struct sfu_rule_cache *cache, u64 pc,
-				       u64 key)
+/* Only the low bits of an address are the same in every process of a program. */
+static __always_inline u64 *index_slot(const struct sfu_env *env,
+				       struct sfu_rule_cache *cache, u64 key,
+				       u64 pc)
 {
-	return &cache->index[(u32)(pc + key) * 0x9e3779b1u >>
-			     (32 - SFU_RULE_INDEX_BITS)];
+	if (sfu_env_arch(env) == SFU_ARM64)
+		pc /= 4;
+	return &cache->index[(pc + key) % (1 << SFU_RULE_INDEX_BITS)];
+}
+
+static __always_inline bool is_entry_for(const struct sfu_cached_rule *entry,
+					 const u64 *starts, u64 pc)
+{
+	return pc - starts[entry->rule.range] == entry->offset;
 }
 
 static __always_inline const struct sfu_compact_rule *
@@ -44,33 +51,38 @@ find_compact_rule(struct sfu_walker *w, u64 pc)
 
 /* Returns the new entry for @pc, or NULL if there is none. */
 static noinline const struct sfu_cached_rule *
-fill_rule_cache(struct sfu_walker *w, u64 pc)
+fill_rule_cache(struct sfu_walker *w, u64 pc, struct sfu_rule_cache *cache,
+		const struct sfu_rule_key *key)
 {
 	const struct sfu_compact_rule *rule = find_compact_rule(w, pc);
-	struct sfu_rule_cache *cache = sfu_env_rule_cache(w->env);
-	const u64 key = sfu_env_rule_key(w->env);
+	const u64 value = key->value;
 	struct sfu_cached_rule *entry;
 	u64 at;
+	u8 range;
 
 	if (unlikely(!rule))
 		return NULL;
 	if (unlikely(cache->used >=
 		     sizeof(cache->entries) - 2 * sizeof(*entry))) {
-		sfu_env_spend(w->env, COST_CLEARING);
+		sfu_env_spend(w->env, SFU_COST_CLEARING);
 		sfu_rule_cache_clear(cache);
 	}
 	at = cache->used;
-	if (unlikely(cache->last_key != key)) {
-		cache->last_key = key;
+	if (unlikely(cache->last_key != value)) {
+		cache->last_key = value;
 		at += sizeof(*entry);
 	}
 	cache->used = at + sizeof(*entry);
-	*index_slot(cache, pc, key) = key << SFU_RULE_CACHE_SHIFT | at;
+	*index_slot(w->env, cache, value, pc) = value << SFU_RULE_CACHE_SHIFT |
+						at;
+	range = value & SFU_RULE_KEY_SHARED ? w->code.number : 0;
 	entry = (void *)cache->entries + at;
-	entry[0].pc = pc;
+	entry[0].offset = pc - key->starts[range];
 	__builtin_memcpy(&entry[0].rule, rule, sizeof(*rule));
-	entry[1].pc = 0;
+	entry[0].rule.range = range;
+	entry[1].offset = 0;
 	entry[1].rule.kind = SFU_COMPACT_NONE;
+	entry[1].rule.range = 0;
 	return entry;
 }
 
@@ -112,8 +124,10 @@ static __always_inline bool sfu_fast_path(struct sfu_walker *w, bool python)
 	u64 callee_sp, cfa, slot, fp_at;
 	struct sfu_rule_cache *cache = sfu_env_rule_cache(env);
 	const u64 limit = sfu_env_read_limit(env), first_pc = w->pc;
-	const u64 key = likely(cache) ? sfu_env_rule_key(env) : 0;
+	const struct sfu_rule_key *key = sfu_env_rule_key(env);
+	const u64 address_mask = sfu_env_strip(env, U64_MAX);
 	const struct sfu_cached_rule *cached;
+	const u64 *starts;
 	bool outermost = false;
 
 	/*
@@ -122,46 +136,47 @@ static __always_inline bool sfu_fast_path(struct sfu_walker *w, bool python)
 	 */
 	if (unlikely(next >= last || sp >= limit || !cache))
 		return false;
+	starts = opaque(&key->starts[0]);
 	sfu_env_begin_reads(env);
+	*next = pc;
 	goto search;
-	do {
-		if ((++cached)->pc != pc) {
+	for (;;) {
+		/* A step that fails leaves this uncounted, and sp as it was. */
+		*next = pc;
+		if (!is_entry_for(++cached, starts, pc)) {
+			pc = *opaque(next);
 search:
-			slot = *index_slot(cache, pc, key);
+			slot = *index_slot(env, cache, key->value, pc);
 			/* This is within the entries even under speculation. */
 			cached = (void *)cache->entries + (slot & ENTRY_MASK);
-			if (unlikely(slot >> SFU_RULE_CACHE_SHIFT != key ||
-				     cached->pc != pc)) {
+			if (unlikely(slot >> SFU_RULE_CACHE_SHIFT !=
+					     key->value ||
+				     !is_entry_for(cached, starts, pc))) {
 				sfu_env_end_reads(env);
-				cached = fill_rule_cache(w, pc);
+				cached = fill_rule_cache(w, *opaque(next),
+							 cache, key);
 				sfu_env_begin_reads(env);
 				if (!cached)
 					break;
 			}
 		}
-		/* A step that fails leaves this uncounted, and sp and pc as they were. */
-		*next = pc;
 		callee_sp = sp;
 		if (likely(cached->rule.kind == SFU_COMPACT_SP)) {
-			sp = opaque(sp + cached->rule.cfa);
+			sp += cached->rule.cfa;
 			if (unlikely(!read_return(env, limit, cached, sp,
 						  &pc))) {
-				sp -= cached->rule.cfa;
-				pc = *opaque(next);
+				sp -= opaque(cached)->rule.cfa;
 				break;
 			}
 		} else if (opaque(cached)->rule.kind == SFU_COMPACT_FP) {
-			if (fp_slot &&
-			    !sfu_env_read_below(env, limit, fp_slot, &w->fp))
+			if (unlikely(!fp_slot))
+				cfa = w->fp;
+			else if (!sfu_env_read_below(env, limit, fp_slot, &cfa))
 				break;
-			fp_slot = 0;
-			cfa = w->fp + cached->rule.cfa;
+			cfa += cached->rule.cfa;
 			if (unlikely((s64)cfa <= (s64)sp ||
-				     !read_return(env, limit, cached, cfa,
-						  &pc))) {
-				pc = *opaque(next);
+				     !read_return(env, limit, cached, cfa, &pc)))
 				break;
-			}
 			sp = cfa;
 		} else if (opaque(cached)->rule.kind == SFU_COMPACT_LEAF &&
 			   sfu_env_arch(env) == SFU_ARM64 &&
@@ -171,13 +186,12 @@ search:
 		} else {
 			outermost = opaque(cached)->rule.kind ==
 				    SFU_COMPACT_OUTERMOST;
-			next += outermost;
 			break;
 		}
 		fp_at = opaque((s64)cached->rule.fp);
 		fp_slot = fp_at ? sp + fp_at : fp_slot;
 		next++;
-		pc = sfu_env_strip(env, pc);
+		pc &= address_mask;
 		if (python && sfu_holds_marker(w, callee_sp, sp)) {
 			sfu_env_end_reads(env);
 			trace->nr_frames = next - trace->frames;
@@ -186,17 +200,24 @@ search:
 			next = trace->frames + trace->nr_frames;
 			sfu_env_begin_reads(env);
 		}
-	} while (likely(next < last));
+		if (unlikely(next >= last))
+			goto full;
+	}
+	pc = *opaque(next);
+	next += outermost;
+full:
 	sfu_env_end_reads(env);
 
-	w->fp_slot = fp_slot;
 	if (next != first) {
 		*first = python ? first_pc : w->pc;
 		trace->nr_frames = next - trace->frames;
+		if (likely(outermost))
+			return true;
 		sfu_walker_return(w, pc, sp);
 		sfu_walker_lose_saved(w);
 	}
-	return outermost;
+	w->fp_slot = fp_slot;
+	return false;
 }
 
 #endif /* _SFU_FAST_PATH_H */

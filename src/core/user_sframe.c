@@ -76,7 +76,7 @@ enum sfu_end sfu_find_in_mapped_sframe(struct sfu_walker *w, u64 address,
  * only if the epoch has not changed meanwhile.
  */
 static enum sfu_error search_slice(struct sfu_walker *w,
-				   const struct sfu_registration *registration,
+				   const struct sfu_jit_range *registration,
 				   u64 address, struct sfu_rule *rule)
 {
 	u64 slice = (address - registration->start) >>
@@ -106,7 +106,7 @@ static enum sfu_error search_slice(struct sfu_walker *w,
 }
 
 enum sfu_end sfu_find_registered(struct sfu_walker *w,
-				 const struct sfu_registration *registration,
+				 const struct sfu_jit_range *registration,
 				 u64 address, struct sfu_rule *rule)
 {
 	struct section section = { w, registration->sframe,

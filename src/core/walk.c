@@ -10,7 +10,7 @@ static enum sfu_end find_rule(struct sfu_walker *w, struct sfu_rule *rule)
 {
 	u64 address = w->pc - !w->pc_exact;
 	bool is_code = sfu_walker_find_code(w, address);
-	const struct sfu_registration *registration;
+	const struct sfu_jit_range *registration;
 	const struct sfu_code *code = &w->code;
 	enum sfu_end end;
 

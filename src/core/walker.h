@@ -93,7 +93,7 @@ static __always_inline void sfu_walker_lose_saved(struct sfu_walker *w)
 enum sfu_end sfu_find_in_mapped_sframe(struct sfu_walker *w, u64 address,
 				       struct sfu_rule *rule);
 enum sfu_end sfu_find_registered(struct sfu_walker *w,
-				 const struct sfu_registration *registration,
+				 const struct sfu_jit_range *registration,
 				 u64 address, struct sfu_rule *rule);
 
 /* A register of the innermost frame, or of the one that a signal interrupted. */

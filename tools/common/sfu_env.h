@@ -23,13 +23,13 @@ struct sfu_env {
 	const struct sfu_probed_return *probes;
 	size_t nr_probes;
 	/* The only registration, or else a way to find one. Both are optional. */
-	const struct sfu_registration *registration;
-	const struct sfu_registration *(*find_registration)(struct sfu_env *env,
-							    u64 address);
+	const struct sfu_jit_range *registration;
+	const struct sfu_jit_range *(*find_registration)(struct sfu_env *env,
+							 u64 address);
 
 	/* Optional. Whoever changes the ranges must change the key. */
 	struct sfu_rule_cache *rule_cache;
-	u64 rule_key;
+	struct sfu_rule_key rule_key;
 
 	/* To name functions, set the first three. */
 	const struct sfu_named_runtime *names;
@@ -126,10 +126,10 @@ static inline bool sfu_env_code(struct sfu_env *env, u64 address,
 	return false;
 }
 
-static inline const struct sfu_registration *
+static inline const struct sfu_jit_range *
 sfu_env_registration(struct sfu_env *env, u64 address)
 {
-	const struct sfu_registration *only = env->registration;
+	const struct sfu_jit_range *only = env->registration;
 
 	if (env->find_registration)
 		return env->find_registration(env, address);
@@ -158,9 +158,10 @@ sfu_env_rule_cache(const struct sfu_env *env)
 	return env->rule_cache;
 }
 
-static inline u64 sfu_env_rule_key(const struct sfu_env *env)
+static inline const struct sfu_rule_key *
+sfu_env_rule_key(const struct sfu_env *env)
 {
-	return env->rule_key;
+	return &env->rule_key;
 }
 
 static inline bool sfu_env_missed(struct sfu_env *env,

@@ -84,6 +84,8 @@ static struct sfu_code_map *create_layer(size_t room,
 	}
 	refcount_set(&map->users, 1);
 	map->forked = false;
+	map->rule_key.value = 0;
+	map->rule_key.starts[0] = 0;
 	map->below = below;
 	map->count = 0;
 	map->runtime_at = 0;
@@ -204,5 +206,8 @@ struct sfu_code_map *sfu_code_map_with(struct sfu_code_map *old,
 		map->serial = old->serial;
 	else
 		map->serial = new_serial();
+	/* This spares walks a call of sfu_rule_key_make() for each change by a JIT. */
+	if (!range->binary)
+		map->rule_key.value = map->serial;
 	return map;
 }

@@ -2,7 +2,7 @@
 /*
  * A code map lists a process's executable ranges. Walks use it in place of the
  * VMAs, which an interrupt cannot safely read. It never changes once it is
- * published, apart from a note that walks keep in it, so RCU alone protects it and
+ * published, apart from two notes that walks keep in it, so RCU alone protects it and
  * forks share it.
  *
  * It is a stack of layers, each a sorted array that overrides those below it. A
@@ -13,6 +13,8 @@
 #define _SFU_PROCESS_CODE_MAP_H
 
 #include <linux/refcount.h>
+
+#include <sfu/rule_cache.h>
 
 #include "table/binary.h"
 
@@ -36,7 +38,9 @@ struct sfu_code_map {
 	bool forked; /* two processes may each add to it */
 
 	/* Walks read these, so they avoid the cache line that forks write. */
-	u64 serial ____cacheline_aligned; /* above 0; see sfu_code_map_with() */
+	struct sfu_rule_key rule_key
+		____cacheline_aligned; /* its value may be 0 */
+	u64 serial; /* above 0; see sfu_code_map_with() */
 	struct sfu_code_map *below;
 	u32 count; /* in this layer */
 	u32 total; /* in all layers, with those that are overridden */
@@ -63,10 +67,17 @@ sfu_code_map_search(const struct sfu_code_map *layer, unsigned long address)
 	return first;
 }
 
-/* Any context. Copies the range that contains @address, if there is one. */
-static __always_inline bool sfu_code_map_find(const struct sfu_code_map *map,
-					      unsigned long address,
-					      struct sfu_code_range *found)
+/* Any context. Ranges are numbered from 1, starting with the lowest layer's. */
+static __always_inline u32 sfu_code_range_number(
+	const struct sfu_code_map *layer, const struct sfu_code_range *range)
+{
+	return layer->total - layer->count + (range - layer->ranges) + 1;
+}
+
+/* Any context. Copies the range that contains @address. Returns its number, or 0. */
+static __always_inline u32 sfu_code_map_find(const struct sfu_code_map *map,
+					     unsigned long address,
+					     struct sfu_code_range *found)
 {
 	struct sfu_range visible = { 0, ULONG_MAX };
 
@@ -79,14 +90,14 @@ static __always_inline bool sfu_code_map_find(const struct sfu_code_map *map,
 			*found = *range;
 			found->start = max(range->start, visible.start);
 			found->end = min(range->end, visible.end);
-			return true;
+			return sfu_code_range_number(map, range);
 		}
 		if (!is_past_all)
 			visible.end = min(visible.end, range->start);
 		if (range != map->ranges)
 			visible.start = max(visible.start, range[-1].end);
 	} while ((map = map->below));
-	return false;
+	return 0;
 }
 
 /* Any context. Copies the first range, or part of one, in @start to @end. */

@@ -27,7 +27,7 @@ struct ranges {
 	struct rcu_head rcu;
 	refcount_t users;
 	u32 count;
-	struct sfu_registration items[];
+	struct sfu_jit_range items[];
 };
 
 struct registry {
@@ -82,7 +82,7 @@ static u32 count_below(const struct ranges *ranges, u64 address)
 
 	while (low < high) {
 		u32 middle = (low + high) / 2;
-		const struct sfu_registration *item = &ranges->items[middle];
+		const struct sfu_jit_range *item = &ranges->items[middle];
 
 		if (item->start + item->size <= address)
 			low = middle + 1;
@@ -93,8 +93,8 @@ static u32 count_below(const struct ranges *ranges, u64 address)
 }
 
 /* The first of @ranges that overlaps @size bytes at @start. */
-static const struct sfu_registration *overlap(const struct ranges *ranges,
-					      u64 start, u64 size)
+static const struct sfu_jit_range *overlap(const struct ranges *ranges,
+					   u64 start, u64 size)
 {
 	u32 index = count_below(ranges, start);
 
@@ -104,7 +104,7 @@ static const struct sfu_registration *overlap(const struct ranges *ranges,
 	return &ranges->items[index];
 }
 
-const struct sfu_registration *sfu_jit_find(struct mm_struct *mm, u64 address)
+const struct sfu_jit_range *sfu_jit_find(struct mm_struct *mm, u64 address)
 {
 	const struct registry *registry = find_registry(mm);
 
@@ -116,7 +116,7 @@ const struct sfu_registration *sfu_jit_find(struct mm_struct *mm, u64 address)
 /* A tracer has passed ptrace's checks, and can already read the thread's memory. */
 int sfu_jit_query(struct sfu_jit_query *query)
 {
-	const struct sfu_registration *found = NULL;
+	const struct sfu_jit_range *found = NULL;
 	struct task_struct *task;
 	bool is_tracer;
 
@@ -128,11 +128,7 @@ int sfu_jit_query(struct sfu_jit_query *query)
 	if (is_tracer)
 		found = sfu_jit_find(READ_ONCE(task->mm), query->range.start);
 	if (found)
-		query->range = (struct sfu_jit_range){
-			found->start,	  found->size,
-			found->sframe,	  found->sframe_size,
-			found->directory, found->slice_shift,
-		};
+		query->range = *found;
 	rcu_read_unlock();
 	return found ? 0 : is_tracer ? -ENOENT : -ESRCH;
 }
@@ -218,7 +214,7 @@ int sfu_jit_mmap(struct file *device, struct vm_area_struct *vma)
 
 /* Inserts @added at @index, or if @added is NULL removes the range there. */
 static int replace_ranges(struct registry *registry, u32 index,
-			  const struct sfu_registration *added)
+			  const struct sfu_jit_range *added)
 {
 	struct ranges *old = locked_ranges(registry), *ranges;
 	u32 i, old_count = old ? old->count : 0;
@@ -304,7 +300,7 @@ static bool is_mapped(struct mm_struct *mm, u64 start, u64 end)
 }
 
 /* Returns -EAGAIN if all that is missing is a lifetime page. */
-static int insert(struct mm_struct *mm, const struct sfu_registration *added)
+static int insert(struct mm_struct *mm, const struct sfu_jit_range *added)
 {
 	struct registry *registry = locked_registry(mm);
 	const struct ranges *ranges = locked_ranges(registry);
@@ -339,7 +335,7 @@ static void unlock_and_throttle(struct mm_struct *mm)
 		synchronize_rcu();
 }
 
-static int lock_and_insert(const struct sfu_registration *added)
+static int lock_and_insert(const struct sfu_jit_range *added)
 {
 	int err = mmap_write_lock_killable(current->mm);
 
@@ -352,28 +348,20 @@ static int lock_and_insert(const struct sfu_registration *added)
 
 int sfu_jit_register(struct file *device, const struct sfu_jit_range *range)
 {
-	const struct sfu_registration added = {
-		.start = range->start,
-		.size = range->size,
-		.sframe = range->sframe,
-		.sframe_size = range->sframe_size,
-		.directory = range->directory,
-		.slice_shift = range->slice_shift,
-	};
-	int err = check_request(range) ?: lock_and_insert(&added);
+	int err = check_request(range) ?: lock_and_insert(range);
 	unsigned long lifetime_page;
 
 	if (err != -EAGAIN)
 		return err;
 	lifetime_page = vm_mmap(device, 0, PAGE_SIZE, PROT_NONE, MAP_PRIVATE, 0);
 	return IS_ERR_VALUE(lifetime_page) ? lifetime_page :
-					     lock_and_insert(&added);
+					     lock_and_insert(range);
 }
 
 int sfu_jit_unregister(u64 start)
 {
 	int err = mmap_write_lock_killable(current->mm);
-	const struct sfu_registration *found;
+	const struct sfu_jit_range *found;
 	struct registry *registry;
 	struct ranges *ranges;
 

@@ -9,7 +9,7 @@
 #include <uapi/sframe_unwind.h>
 
 /* Any context, under RCU. */
-const struct sfu_registration *sfu_jit_find(struct mm_struct *mm, u64 address);
+const struct sfu_jit_range *sfu_jit_find(struct mm_struct *mm, u64 address);
 unsigned int sfu_jit_count(void);
 
 /* These may sleep. @device is the caller's open /dev/sframe_unwind_self. */

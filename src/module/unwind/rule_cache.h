@@ -7,11 +7,11 @@
 
 #include <sfu/rule_cache.h>
 
+#include "process/code_map.h"
 #include "table/resident.h"
 
 struct sfu_cpu_rule_cache {
-	struct sfu_rule_cache
-		*rules; /* may be NULL; the keys are code maps' serials */
+	struct sfu_rule_cache *rules; /* may be NULL */
 	unsigned long epoch; /* the sfu_table_epoch that they are for */
 	bool in_use;
 };
@@ -22,7 +22,7 @@ DECLARE_PER_CPU_ALIGNED(struct sfu_cpu_rule_cache, sfu_cpu_rule_cache);
  * Any context, with preemption off. Returns NULL to a walk that has interrupted
  * or preempted another. The caller may migrate before it puts the cache back.
  */
-static __always_inline struct sfu_cpu_rule_cache *sfu_rule_cache_get(void)
+static __always_inline struct sfu_cpu_rule_cache *sfu_rule_cache_get(s32 *budget)
 {
 	struct sfu_cpu_rule_cache *cache = this_cpu_ptr(&sfu_cpu_rule_cache);
 	unsigned long epoch;
@@ -37,6 +37,7 @@ static __always_inline struct sfu_cpu_rule_cache *sfu_rule_cache_get(void)
 	if (unlikely(cache->epoch != epoch)) {
 		cache->epoch = epoch;
 		sfu_rule_cache_clear(cache->rules);
+		*budget -= SFU_COST_CLEARING;
 	}
 	return cache;
 }
@@ -46,6 +47,9 @@ static __always_inline void sfu_rule_cache_put(struct sfu_cpu_rule_cache *cache)
 	/* Release, so that the walk's last use of the entries comes first. */
 	smp_store_release(&cache->in_use, false);
 }
+
+/* Any context, under RCU. Sets map->rule_key, and returns the cost of that. */
+u32 sfu_rule_key_make(struct sfu_code_map *map);
 
 /*
  * These may sleep. Only a tracked process uses a cache, so there must be none. A

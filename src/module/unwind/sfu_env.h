@@ -28,7 +28,6 @@ struct sfu_env {
 	struct sfu_stack_copy *copy;
 	struct sfu_cpu_rule_cache *rule_cache; /* NULL if the walk cannot use it */
 	struct sfu_name_set *names; /* NULL if the walk names nothing */
-	u64 rule_key;
 	u64 address_mask;
 	u64 read_limit; /* words below this may be read; 0 if none may */
 	s32 budget;
@@ -70,10 +69,12 @@ static __always_inline void sfu_env_open(struct sfu_env *env,
 		sfu_env_read_dirty(env);
 	map = sfu_dereference(process->map);
 	env->map = map;
-	if (likely(map && !nr_dirty)) {
-		env->rule_key = map->serial;
-		env->rule_cache = sfu_rule_cache_get();
-	}
+	if (unlikely(!map || nr_dirty))
+		return;
+	/* Pairs with sfu_rule_key_make(). */
+	if (unlikely(!smp_load_acquire(&map->rule_key.value)))
+		env->budget -= sfu_rule_key_make((struct sfu_code_map *)map);
+	env->rule_cache = sfu_rule_cache_get(&env->budget);
 }
 
 static __always_inline void sfu_env_close(struct sfu_env *env)
@@ -114,9 +115,10 @@ sfu_env_rule_cache(const struct sfu_env *env)
 	return likely(env->rule_cache) ? env->rule_cache->rules : NULL;
 }
 
-static __always_inline u64 sfu_env_rule_key(const struct sfu_env *env)
+static __always_inline const struct sfu_rule_key *
+sfu_env_rule_key(const struct sfu_env *env)
 {
-	return env->rule_key;
+	return &env->map->rule_key;
 }
 
 bool sfu_env_copy(struct sfu_env *env, u64 address, void *to, u32 size);
@@ -152,20 +154,24 @@ static __always_inline bool sfu_env_describe(const struct sfu_code_map *map,
 					     u64 address, struct sfu_code *code)
 {
 	struct sfu_code_range range;
+	u32 number = sfu_code_map_find(map, address, &range);
 	struct sfu_binary *binary;
 
-	if (!sfu_code_map_find(map, address, &range))
+	if (!number)
 		return false;
 	binary = range.binary;
-	*code = (struct sfu_code){
-		.start = range.start,
-		.size = range.end - range.start,
-		.bias = range.bias,
-		.missing = SFU_END_NO_TABLE,
-		.is_file = binary,
-		.owner = binary,
-	};
+	/* With an initialiser, GCC would first clear it all, and slowly. */
+	code->start = range.start;
+	code->size = range.end - range.start;
+	code->bias = range.bias;
+	code->sframe_size = 0;
+	code->missing = SFU_END_NO_TABLE;
+	code->number = number;
+	code->is_file = binary;
+	code->is_probe = false;
+	code->owner = binary;
 	if (unlikely(!binary)) {
+		code->table = NULL;
 		code->is_probe = range.bias == SFU_BIAS_UPROBES;
 		return true;
 	}
@@ -186,7 +192,7 @@ static __always_inline bool sfu_env_code(struct sfu_env *env, u64 address,
 	return sfu_env_describe(env->map, address, code);
 }
 
-static inline const struct sfu_registration *
+static inline const struct sfu_jit_range *
 sfu_env_registration(struct sfu_env *env, u64 address)
 {
 	if (env->copy || !sfu_jit_count())

@@ -25,10 +25,10 @@ static bool copy_from_process(struct sfu_env *env, u64 address, void *to,
 }
 
 /* Without the module, no code can be registered. */
-static const struct sfu_registration *find_registration(struct sfu_env *env,
-							u64 address)
+static const struct sfu_jit_range *find_registration(struct sfu_env *env,
+						     u64 address)
 {
-	static struct sfu_registration found;
+	static struct sfu_jit_range found;
 	static int device;
 	struct sfu_jit_query query = { .tid = ((struct live *)env)->reader,
 				       .range.start = address };
@@ -36,11 +36,7 @@ static const struct sfu_registration *find_registration(struct sfu_env *env,
 	device = device ?: open(SFU_SELF_PATH, O_RDONLY | O_CLOEXEC);
 	if (ioctl(device, SFU_IOC_QUERY, &query))
 		return NULL;
-	found = (struct sfu_registration){
-		query.range.start,     query.range.size,
-		query.range.sframe,    query.range.sframe_size,
-		query.range.directory, query.range.slice_shift,
-	};
+	found = query.range;
 	return &found;
 }
 
