@@ -33,12 +33,15 @@ same_addresses() {
 
 # The kernel prepares one sample, and writes it for each of these events in turn.
 two_events() {
+	local shortened=3
+
+	# On arm64, perf may add lr to the frames of the second event.
+	[ "$(uname -m)" != aarch64 ] || shortened=4
 	running
 	record -e faults/period=1/u -e faults/period=1,max-stack=3/u -e faults/period=1/u -g -- \
 		"$programs/chain"
 	frames ip | awk -v RS= '{ $1 = $1; print }' | sort | uniq -c >counted
-	# On arm64, perf may add lr to the three frames of the second event.
-	awk 'NF > 5' counted >long
+	awk -v shortened="$shortened" 'NF - 1 > shortened' counted >long
 	expect "$(wc -l <long)" -ge 5
 	expect "$(awk '$1 % 2' long)" = ""
 }

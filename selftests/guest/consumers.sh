@@ -18,6 +18,7 @@ recorded() {
 
 # The stack grows into a new page just after a function has signed lr.
 signed_lr() {
+	[ "$(uname -m)" = aarch64 ] || skip "only arm64 signs return addresses"
 	record -e faults/period=1/u -g -- "$programs/chain-signed" deep 40000
 	stacks | grep '^outer.* outer outer$' >found
 	expect "$(wc -l <found)" -ge 20
@@ -132,7 +133,7 @@ check "the module and the daemon start" counter_is daemon = 1
 check "perf record --call-graph fp" recorded "$whole_chain" -e "$traced" --call-graph fp -- "$chain"
 check "a leaf's caller is not doubled" recorded "leaf middle outer main [^ ]+ [^ ]+ _start" \
 	-e "$traced" -g -- "$programs/chain-static"
-[ "$(uname -m)" != aarch64 ] || check "nor is a signed return address shown" signed_lr
+check "nor is a signed return address shown" signed_lr
 check "perf record -a" recorded "$whole_chain" -a -e "$traced" -g -- "$chain"
 check "perf record --overwrite" recorded "$whole_chain" --overwrite -e "$traced" -g -- "$chain"
 check "off-CPU stacks" recorded ".*nanosleep usleep $whole_chain" \
