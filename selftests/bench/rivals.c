@@ -187,7 +187,7 @@ static void count_touches(struct touches *total)
 static void count(u32 depth)
 {
 	totals[CORE].frames += depth;
-	process.env.rule_key.value++;
+	use_empty_rule_cache(&process.env);
 	count_touches(&uncached);
 	count_touches(&cached);
 }

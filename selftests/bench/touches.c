@@ -44,18 +44,20 @@ static UNCOUNTED void touch(uintptr_t address, size_t size)
 	{                                                                    \
 		touch((uintptr_t)address, size);                             \
 	}
+#define CALLBACKS(size) CALLBACK(load##size, size) CALLBACK(store##size, size)
 
-/* clang-format off */
-CALLBACK(load1, 1) CALLBACK(load2, 2) CALLBACK(load4, 4) CALLBACK(load8, 8)
-CALLBACK(store1, 1) CALLBACK(store2, 2) CALLBACK(store4, 4) CALLBACK(store8, 8)
-CALLBACK(load16, 16) CALLBACK(store16, 16)
-CALLBACK(loadN, size, long size) CALLBACK(storeN, size, long size)
-	/* clang-format on */
-
-	void __asan_handle_no_return(void);
+void __asan_handle_no_return(void);
 void __asan_handle_no_return(void)
 {
 }
+
+CALLBACKS(1)
+CALLBACKS(2)
+CALLBACKS(4)
+CALLBACKS(8)
+CALLBACKS(16)
+CALLBACK(loadN, size, long size)
+CALLBACK(storeN, size, long size)
 
 UNCOUNTED void touches_start(const void *sp)
 {
