@@ -52,7 +52,7 @@ make_bundle() {
 		mounts: [{ destination: "/proc", type: "proc", source: "proc" },
 			{ destination: "/dev", type: "tmpfs", source: "tmpfs" },
 			{ destination: "/work", source: $work, options: ["rbind"] }],
-		linux: { namespaces: [{ type: ("pid", "mount", "uts") }] }
+		linux: { namespaces: [{ type: ("pid", "mount") }] }
 	}' --args -- "${@:2}" >"$1/config.json"
 }
 

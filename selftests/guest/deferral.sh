@@ -52,6 +52,7 @@ swapped_out() {
 
 tagged_stack() {
 	[ "$(uname -m)" = aarch64 ] || skip "only arm64 ignores an address's tag here"
+	[ -e /proc/sys/abi/tagged_addr_disabled ] || skip "this kernel takes no tagged addresses"
 	cold_pages tagged
 }
 

@@ -81,7 +81,7 @@ of_a_cgroup() {
 
 	mountpoint -q /sys/fs/cgroup || mount -t cgroup2 none /sys/fs/cgroup
 	# Until some controller is enabled, no cgroup has the one for perf.
-	echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+	echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 	mkdir -p "$group"/inner
 	start_spinning cut_stack depth
 	start_spinning cut_stack chain_end

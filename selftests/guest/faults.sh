@@ -80,8 +80,10 @@ remove() {
 	expect "$(cat /sys/kernel/tracing/enabled_functions)" = ""
 }
 
+# A worker does it, and tries again after a failure.
 switch_on() {
 	set_parameter always_on 1
+	eventually counter_is processes -gt 0
 }
 
 # A copy is a file that the module has not met.

@@ -61,7 +61,8 @@ optional_hook_is_owned() {
 unload_while_sampling() {
 	local round
 
-	record -a -e cpu-clock -F 500 -g -- sh -c \
+	trap 'touch "done"' EXIT
+	record -a -e cpu-clock -F $((500 / slowdown)) -g -- sh -c \
 		"while [ ! -e done ]; do $programs/cold unmap 20; done" &
 	local pid=$!
 	for round in 1 2 3; do

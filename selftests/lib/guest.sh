@@ -7,8 +7,10 @@
 
 parameters=/sys/module/sframe_unwind/parameters
 kmemleak=/sys/kernel/debug/kmemleak
-# An emulated debug kernel is several times slower.
-[ ! -e $kmemleak ] || patience=300
+# A debug kernel takes about this many times as long over everything.
+slowdown=1
+[ ! -e $kmemleak ] || slowdown=5
+patience=$((60 * slowdown))
 # A program that must get some number of samples does this many times the work.
 # shellcheck disable=SC2034 # for the tests
 speed=${SFU_SPEED:-1}

@@ -3,6 +3,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import batched
 
 import host_demo
 import jobs
@@ -49,12 +50,16 @@ GUEST_TESTS = (
 )
 # With longer time-outs, these would wait out each file that they make stall.
 STALLING_TESTS = ("stalls", "cache")
+# These take hundreds of samples a second. In real time, an emulated debug kernel
+# would do little else.
+TIMER_TESTS = ("stock", "consumers", "doctor", "tables", "waiting", "explain")
 # These count instructions or rely on the default time-outs, and need only x86-64.
 COUNTED_TESTS = (
     ("control", "copies", "digests"),
     ("bystanders", "containers"),
     ("sharing", "scale"),
 )
+SCRIPTS_PER_DEBUG_BOOT = 4
 NATIVE_TESTS = (
     *("steps", "converter", "assemblers", "commands"),
     *("manual", "unit", "layers"),
@@ -213,9 +218,14 @@ class Plan:
     def test_debug(self) -> Iterator[jobs.Job]:
         yield from self._boot(DEBUG, ["stress"], Guest(cpus=4))
         yield from self._checked_stress()
-        for script in ("faults", *GUEST_TESTS):
-            yield from self._boot(DEBUG, [script], PARALLEL)
-        yield from self._boot(DEBUG, STALLING_TESTS, ONE_CPU)
+        others = [name for name in GUEST_TESTS if name not in TIMER_TESTS]
+        for names, guest in (
+            ([*TIMER_TESTS, *STALLING_TESTS], ONE_CPU),
+            (["faults", *others], PARALLEL),
+        ):
+            # One boot for all would outlast its time-out.
+            for scripts in batched(names, SCRIPTS_PER_DEBUG_BOOT, strict=False):
+                yield from self._boot(DEBUG, scripts, guest)
         yield from self._x86_64_only(DEBUG)
 
     def stress(self) -> Iterator[jobs.Job]:
