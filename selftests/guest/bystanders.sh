@@ -16,7 +16,7 @@ before_each() {
 run_fresh() {
 	fresh "$programs/chain" "$1"
 	fresh "$programs/libplain.so" "$1.so"
-	"${@:2}" "./$1" dlopen "./$1.so"
+	"${@:2}" "./$1" dlopen "./$1.so" ${stays:+stays}
 }
 
 never_met() {
@@ -39,19 +39,27 @@ is_left_alone() {
 	moved files -le 0
 }
 
-# is_watched HOW...: its files get their tables, after it has gone if need be.
+are_converted() {
+	eventually grep "/$1:" "$daemon_log"
+	eventually grep "/$1.so:" "$daemon_log"
+}
+
+# is_watched HOW...: its files get their tables. It stays until then, since the module
+# drops the request for a file that nobody maps.
 is_watched() {
 	local name=watched-$RANDOM
 
 	mark
-	run_fresh "$name" "$@"
-	eventually grep "/$name:" "$daemon_log"
-	eventually grep "/$name.so:" "$daemon_log"
+	are_converted "$name" | stays=1 run_fresh "$name" "$@"
 }
 
 # does_wait HOW...
 does_wait() {
-	is_watched "$@"
+	local name=waiting-$RANDOM
+
+	mark
+	run_fresh "$name" "$@"
+	are_converted "$name"
 	moved waits -ge 2
 	moved waits_timed_out = 0
 }

@@ -16,7 +16,7 @@ record_per_thread() {
 	local pid=$!
 	eventually grep -q '^State:.T' "/proc/$pid/status"
 	record -g --per-thread "$1" "$2" -p "$pid" -- bash -c \
-		"trap exit TERM; kill -CONT $pid; while [ -e /proc/$pid/fd/0 ]; do sleep 0.1; done"
+		"trap 'exit 0' TERM; kill -CONT $pid; while [ -e /proc/$pid/fd/0 ]; do sleep 0.1; done"
 	wait "$pid"
 }
 

@@ -136,6 +136,7 @@ barely_read() {
 
 	padded twin-a large "$1"
 	restart "${@:3}"
+	wait_for_perfs_tables
 	stack_is "$whole_chain" "$programs/chain"
 	sframectl sync
 	bytes_read
@@ -169,7 +170,8 @@ on_another_device() {
 	mkdir disk
 	mount -t ext4 -o "$1" "$one" disk
 	cp "$programs/chain" disk
-	let_clock_tick
+	# This filesystem's clock ticks once a second.
+	sleep 1.1
 	served disk/chain converted
 	eventually umount disk
 	mount -t ext4 -o "$1" "$other" disk

@@ -60,9 +60,10 @@ jobs_is_a_limit() {
 	mount_silent
 	greedy 0 map silent/{1..15..2}
 	greedy 1000 map silent/{17..31..2}
-	# This makes them urgent, so that they may fill every slot.
+	# This makes them urgent, so that they may fill every slot. A recent perf would
+	# stall too, when it reads their build IDs.
 	with_parameter start_wait_ms 500 \
-		record -e "$traced" -g -p "$(paste -sd , greedy.pids)" -- true
+		record --no-buildid-mmap -e "$traced" -g -p "$(paste -sd , greedy.pids)" -- true
 	most=$(for _ in {1..12}; do count_workers && sleep 0.25; done | sort -n | tail -n 1)
 	expect "$most" = "$1"
 	greedy 1001 map "$programs/libother.so"

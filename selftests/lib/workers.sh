@@ -19,11 +19,16 @@ outcome_is() {
 	expect "$(outcomes "$1" | tail -n 1)" "~" "^$2\$"
 }
 
+# The module drops the request for a file that nobody maps, so perf must still be running.
+wait_for_perfs_tables() {
+	stack_of sframectl sync
+}
+
 # Spares each case the conversion of perf and of the other tools.
 cache_the_tools() {
 	load always_on=1
 	start_daemon --cache "$scratch/tools"
-	stack_of true
+	wait_for_perfs_tables
 	status .daemon
 	sframectl sync
 }

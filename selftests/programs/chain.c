@@ -53,7 +53,8 @@ int main(int argc, char **argv)
 	if (!strcmp(how, "dlopen")) {
 		entry = dlsym(dlopen(argv[2], RTLD_NOW), "plugin_entry");
 		USE(entry(middle));
-		return 0;
+		/* With one more argument, stay until the input ends. */
+		return argc > 3 && getchar() != EOF;
 	}
 	if (!strcmp(how, "exec"))
 		return execl(argv[0], argv[0], NULL);
