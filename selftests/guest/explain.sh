@@ -9,6 +9,8 @@
 
 tracing=/sys/kernel/tracing
 user=(setpriv --reuid 1000 --regid 1000 --clear-groups)
+# In seconds. The program has the lowest priority, so a slow kernel leaves it less time.
+briefly=0.$slowdown
 
 before_each() {
 	end_background
@@ -19,14 +21,14 @@ before_each() {
 # ends_with REASON FIX [COMMAND...]: every stack, and the remedy matches FIX.
 ends_with() {
 	if [ $# = 2 ]; then start_spinning cut_stack "$1"; else start_spinning "${@:3}"; fi
-	explain --duration 0.1 "$spinner"
+	explain --duration "$briefly" "$spinner"
 	reasons_are "$1"
 	reported '.programs[0] | "\(.lost == .samples) \(.samples >= 20) \(.fix)"' "^true true .*$2"
 }
 
 is_whole() {
 	start_spinning cut_stack "$1"
-	explain --duration 0.1 "$spinner"
+	explain --duration "$briefly" "$spinner"
 	reasons_are ""
 	reported '"\(.whole_percent == 100) \(.samples >= 20) \(.pid)"' "^true true $spinner\$"
 }

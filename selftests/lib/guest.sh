@@ -28,7 +28,7 @@ declare -a daemon_options
 start_daemon() {
 	sframed "$@" >"$daemon_log" 2>&1 &
 	echo $! >"$scratch/sframed.pid"
-	sframectl sync
+	sframectl sync --timeout "$patience"
 }
 
 daemon_pid() {

@@ -140,6 +140,7 @@ def guest_job(
         job += "".join(f" -t {suite}:{name}.sh" for name in scripts)
         slow = kernel.checked or guest.disk or len(scripts) > 1
         timeout = GUEST_TIMEOUT * (LONG_JOB_FACTOR if slow else 1)
+        timeout *= len(scripts) if kernel.checked else 1
         timeout += 60 * MINUTES * sum(name.endswith("stress") for name in scripts)
         timeout += RELOAD_SECONDS * ("reload" in scripts)
         outcome = vm.run(kernel, job, timeout, show, guest)

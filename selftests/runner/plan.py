@@ -3,7 +3,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import batched
 
 import host_demo
 import jobs
@@ -59,7 +58,6 @@ COUNTED_TESTS = (
     ("bystanders", "containers"),
     ("sharing", "scale"),
 )
-SCRIPTS_PER_DEBUG_BOOT = 4
 NATIVE_TESTS = (
     *("steps", "converter", "assemblers", "commands"),
     *("manual", "unit", "layers"),
@@ -219,13 +217,10 @@ class Plan:
         yield from self._boot(DEBUG, ["stress"], Guest(cpus=4))
         yield from self._checked_stress()
         others = [name for name in GUEST_TESTS if name not in TIMER_TESTS]
-        for names, guest in (
-            ([*TIMER_TESTS, *STALLING_TESTS], ONE_CPU),
-            (["faults", *others], PARALLEL),
-        ):
-            # One boot for all would outlast its time-out.
-            for scripts in batched(names, SCRIPTS_PER_DEBUG_BOOT, strict=False):
-                yield from self._boot(DEBUG, scripts, guest)
+        yield from self._boot(DEBUG, others, PARALLEL)
+        yield from self._boot(DEBUG, [*TIMER_TESTS, *STALLING_TESTS], ONE_CPU)
+        # This one leaves fault injection on, so it shares its boot with no other.
+        yield from self._boot(DEBUG, ["faults"], PARALLEL)
         yield from self._x86_64_only(DEBUG)
 
     def stress(self) -> Iterator[jobs.Job]:
