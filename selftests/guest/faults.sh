@@ -128,6 +128,13 @@ recovers() {
 	stack_is "$whole_chain" "$programs/chain"
 }
 
+# For the scripts that follow in the same boot.
+stop_failing() {
+	set_faults "$failslab" probability=0
+	set_faults "$fail_pages" probability=0
+}
+
+trap stop_failing EXIT
 check "allocations can be made to fail" prepare
 check "while loading" in_turn 10 insert remove
 check "the module loads" load_exactly idle_grace_ms=0 start_wait_ms=5000

@@ -6,6 +6,8 @@
 
 hooks=/sys/module/sframe_unwind/hooks
 tracing=/sys/kernel/tracing
+unbound_cpus=/sys/devices/virtual/workqueue/cpumask
+all_cpus=$(<$unbound_cpus)
 
 before_each() {
 	load idle_grace_ms=1000
@@ -95,27 +97,47 @@ beside_a_tracer() {
 	expect "$(<"$tracing"/trace)" "~" exit_mmap
 }
 
+# allow_cpus MASK: for every task that may be moved.
+allow_cpus() {
+	local task
+
+	for task in /proc/[0-9]*; do
+		taskset -ap "$1" "${task#/proc/}" >/dev/null 2>&1 || true
+	done
+}
+
+# override FILE VALUE: until give_cpu_back().
+override() {
+	echo "$1 $(<"$1")" >>overridden
+	echo "$2" >"$1"
+}
+
+# The scripts that follow in the same boot need their CPUs to run in parallel.
+give_cpu_back() {
+	local file value
+
+	jobs -p | xargs -r kill -KILL || true
+	tac overridden | while read -r file value; do
+		echo "$value" >"$file"
+	done
+	allow_cpus "$all_cpus"
+}
+
 # No thread of normal priority ever runs on CPU 1. As on an isolated CPU, the kernel's
 # unbound work and everything else are kept away from it.
 with_a_cpu_taken() {
-	local task spinner round server=/sys/kernel/debug/sched/fair_server/cpu1/runtime
+	local round server=/sys/kernel/debug/sched/fair_server/cpu1/runtime
 
-	for task in /proc/[0-9]*; do
-		taskset -ap 1 "${task#/proc/}" >/dev/null 2>&1 || true
-	done
-	echo 1 >/sys/devices/virtual/workqueue/cpumask
-	sysctl -q kernel.sched_rt_runtime_us=-1
-	[ ! -e "$server" ] || echo 0 >"$server"
+	trap give_cpu_back EXIT
+	override "$unbound_cpus" 1
+	allow_cpus 1
+	override /proc/sys/kernel/sched_rt_runtime_us -1
+	[ ! -e "$server" ] || override "$server" 0
 	# perf patches code of its own at the first use and the last, so keep one open.
 	perf stat -C 0 -e "$traced" -o /dev/null -- sleep infinity &
-	# shellcheck disable=SC2064 # the pid is known now
-	trap "kill -INT $!" EXIT
 	sleep 1
 	# Round-robin, since PREEMPT_RT ends no grace period without its threads of priority 1.
 	chrt -r 1 taskset 2 sh -c 'while :; do :; done' &
-	spinner=$!
-	# shellcheck disable=SC2064
-	trap "kill -KILL $spinner \$(jobs -p)" EXIT
 	sleep 1
 	taskset 2 touch ran &
 	for round in 1 2; do
@@ -124,8 +146,13 @@ with_a_cpu_taken() {
 	test ! -e ran
 }
 
+all_cpus_are_in_use() {
+	expect "$(nproc) $(<"$unbound_cpus")" = "$(nproc --all) $all_cpus"
+}
+
 check "the state of each hook is what ftrace has patched" states_are_true
 check "a function that is taken while its hook is off" with_deferral owned_in_between
 check "beside another tracer of the same functions" beside_a_tracer
 check "on and off while a real-time task has a CPU to itself" with_a_cpu_taken
+check "no CPU is left taken" all_cpus_are_in_use
 finish_in_guest

@@ -98,7 +98,7 @@ is_confined() {
 # it. That then hashes it, enters the sandbox, and waits to be told to convert it.
 # The daemon must have no prepared tables, or another worker would look for one.
 hold_worker() {
-	local deadline=$((SECONDS + ${patience:-60}))
+	local deadline=$((SECONDS + patience))
 
 	# So that the programs below need no worker of their own.
 	greedy "$1" map "$programs/libplain.so"

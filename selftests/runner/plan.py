@@ -217,10 +217,8 @@ class Plan:
         yield from self._boot(DEBUG, ["stress"], Guest(cpus=4))
         yield from self._checked_stress()
         others = [name for name in GUEST_TESTS if name not in TIMER_TESTS]
-        yield from self._boot(DEBUG, others, PARALLEL)
+        yield from self._boot(DEBUG, ["faults", *others], PARALLEL)
         yield from self._boot(DEBUG, [*TIMER_TESTS, *STALLING_TESTS], ONE_CPU)
-        # This one leaves fault injection on, so it shares its boot with no other.
-        yield from self._boot(DEBUG, ["faults"], PARALLEL)
         yield from self._x86_64_only(DEBUG)
 
     def stress(self) -> Iterator[jobs.Job]:
