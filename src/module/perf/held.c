@@ -238,11 +238,14 @@ static void copy_to_ring(struct sfu_held *held, const struct sfu_trace *trace)
 
 static void count_sample(struct sfu_held *held, const struct sfu_trace *trace)
 {
+	bool late = time_after_eq(jiffies, held->deadline);
+
 	atomic_dec(held->nr_samples);
-	if (trace)
-		sfu_count(held_completed);
-	else if (time_after_eq(jiffies, held->deadline))
+	/* A copy is walked at the deadline even if its table has not come. */
+	if (late && (!trace || trace->wants_table))
 		sfu_count(held_expired);
+	else if (trace)
+		sfu_count(held_completed);
 	else
 		sfu_count(held_flushed);
 	if (trace && trace->end == SFU_END_ROOT) {
