@@ -51,10 +51,8 @@ count_workers() {
 	signal_daemon CONT
 }
 
-# jobs_is_a_limit JOBS: each user has more stalled files than that.
-jobs_is_a_limit() {
-	local most
-
+# stall_every_worker JOBS: each of two users has more stalled files than that.
+stall_every_worker() {
 	restart --jobs "$1"
 	stack_is "$whole_chain" "$programs/chain"
 	mount_silent
@@ -64,11 +62,36 @@ jobs_is_a_limit() {
 	# stall too, when it reads their build IDs.
 	with_parameter start_wait_ms 500 \
 		record --no-buildid-mmap -e "$traced" -g -p "$(paste -sd , greedy.pids)" -- true
+}
+
+jobs_is_a_limit() {
+	local most
+
+	stall_every_worker "$1"
 	most=$(for _ in {1..12}; do count_workers && sleep 0.25; done | sort -n | tail -n 1)
 	expect "$most" = "$1"
 	greedy 1001 map "$programs/libother.so"
 	patience=5 eventually table_is_resident libother.so
 	stack_is "$whole_chain" "$programs/twin-a"
+	unmount_silent
+}
+
+newest_pid() {
+	cut -d ' ' -f 5 /proc/loadavg
+}
+
+# Three slots cannot be shared evenly, so they keep changing hands. At one turn a second
+# that makes 18 workers, and the test and the kernel start a few tasks too.
+stalled_files_back_off() {
+	local before started
+
+	stall_every_worker 3
+	sleep 3
+	before=$(newest_pid)
+	sleep 6
+	started=$(($(newest_pid) - before))
+	echo "$started tasks started" | note
+	expect "$started" -le 30
 	unmount_silent
 }
 
@@ -84,8 +107,8 @@ promoted() {
 	stack_is "$whole_chain" "$programs/chain"
 	mount_silent
 	# Other work could preempt the stalled worker, so it is done beforehand.
-	priority_is $$ SCHED_OTHER
-	worker_of / || sframectl sync
+	warm_up priority_is $$ SCHED_OTHER
+	warm_up worker_of / || true
 	greedy 1000 map silent/1
 	eventually worker_of silent/1
 	pid=$(worker_of silent/1)
@@ -150,9 +173,8 @@ no_worker() {
 	restart
 	cp "$programs/libplain.so" delayed.so
 	# Only the first file in the queue is logged, so no other may be new.
-	greedy 1000 map "$programs/libplain.so"
-	prlimit --version
-	sframectl sync
+	warm_up greedy 1000 map "$programs/libplain.so"
+	warm_up prlimit --version
 	prlimit --pid "$(daemon_pid)" --nofile=3:
 	greedy 1000 map delayed.so
 	eventually grep "delayed.so: .*Too many open files" "$daemon_log"
@@ -166,6 +188,7 @@ check "a worker is confined, and its death only delays its file" killed_worker
 check "a worker that stalls runs out of time" late_worker
 check "--jobs is a limit, and stalled files hold up no other user" jobs_is_a_limit 3
 check "also with a single worker" jobs_is_a_limit 1
+check "stalled files start ever fewer workers" stalled_files_back_off
 check "background work has idle priority until a task waits for it" promoted
 check "urgent work does not wait for background work" urgent_goes_first
 check "users take turns" turns

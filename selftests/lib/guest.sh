@@ -116,6 +116,13 @@ with_parameter() {
 	set_parameter "$1" "$before"
 }
 
+# warm_up COMMAND...: the programs that it runs get their tables now. Without the longer
+# wait they could end first, and the module drops the request for a file that nobody maps.
+warm_up() {
+	with_parameter others_wait_ms 3000 "$@"
+	sframectl sync
+}
+
 status() {
 	sframectl status --json | jq -r "$1"
 }

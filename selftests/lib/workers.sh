@@ -29,8 +29,7 @@ cache_the_tools() {
 	load always_on=1
 	start_daemon --cache "$scratch/tools"
 	wait_for_perfs_tables
-	status .daemon
-	sframectl sync
+	warm_up status .daemon
 }
 
 # restart OPTION...: a module and a daemon that know only what is in ./cache.
@@ -45,6 +44,10 @@ restart() {
 # link_of FILE: the cache's link for it.
 link_of() {
 	compgen -G "cache/$(stat -c %i "$1").*.link"
+}
+
+needs_io_accounting() {
+	[ -e /proc/self/io ] || skip "this kernel does not count the bytes that a process reads"
 }
 
 # By the daemon, and by the workers that have ended.
@@ -101,9 +104,9 @@ hold_worker() {
 	local deadline=$((SECONDS + patience))
 
 	# So that the programs below need no worker of their own.
-	greedy "$1" map "$programs/libplain.so"
-	let_go
-	worker_of / || sframectl sync
+	warm_up greedy "$1" map "$programs/libplain.so"
+	warm_up let_go
+	warm_up worker_of / || true
 	signal_daemon STOP
 	greedy "$1" map "$2"
 	signal_daemon CONT

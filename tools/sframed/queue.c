@@ -47,6 +47,7 @@ static void *accounts; /* a tsearch() tree */
 static LIST_HEAD(id_bucket, request) * by_id;
 static struct request_list by_age = TAILQ_HEAD_INITIALIZER(by_age);
 static size_t nr_requests, sweep_credit;
+static size_t nr_never_stalled; /* of the requests that wait for a worker */
 
 static struct chunk *last_chunk;
 static struct request_list unused = TAILQ_HEAD_INITIALIZER(unused);
@@ -166,6 +167,8 @@ static void set_queued(struct request *request, bool queued, bool yield)
 	bool in_line = lane->nr_requests;
 
 	request->queued = queued;
+	if (request->stage == STAGE_WORKER && !request->stalled_ms)
+		nr_never_stalled += queued ? 1 : -1;
 	if (queued) {
 		TAILQ_INSERT_TAIL(list, request, node);
 		lane->nr_requests++;
@@ -195,6 +198,11 @@ void queue_remove(struct request *request)
 void queue_requeue(struct request *request)
 {
 	set_queued(request, true, true);
+}
+
+bool queue_all_stalled(void)
+{
+	return !nr_never_stalled;
 }
 
 /*

@@ -66,6 +66,8 @@ struct request *queue_peek(enum stage stage, bool urgent);
 void queue_remove(struct request *request);
 void queue_requeue(struct request *request);
 void queue_add(struct request *request, enum stage stage);
+/* Has every file that waits for a worker made one stall before? */
+bool queue_all_stalled(void);
 
 /* Frees a request that is not queued. */
 void request_free(struct request *request);

@@ -63,24 +63,34 @@ static bool goes_before(const struct request *urgent,
 	       has_stalled_lately(background->account);
 }
 
+/*
+ * How long a stalled worker keeps its slot from a file that has stalled too. The
+ * turns grow, or a dead filesystem would cause a steady stream of forks. But a
+ * healthy file may be behind that one in the queue, and must not wait them out.
+ */
+static u64 stalled_turn_ms(const struct request *next)
+{
+	return queue_all_stalled() ? sfu_max(next->stalled_ms, JOB_TURN_MS) : 0;
+}
+
 static bool must_yield(const struct job *job, const struct request *to)
 {
 	const struct request *request = job->request;
 	u32 held = job->account->nr_workers, other = to->account->nr_workers;
-	u64 turn_ms;
+	u64 turn_ms, age_ms = now_ms() - job->started_ms;
 
 	if (to->urgent && !request->urgent && goes_before(to, request))
 		return true;
 	/* One account's stalled files do not keep preempting each other. */
 	if (job_is_stalled(job))
-		return held > other || !to->stalled_ms;
+		return !to->stalled_ms ||
+		       (held > other && age_ms >= stalled_turn_ms(to));
 	if (request->urgent && !to->urgent)
 		return false;
 	/* Each turn is twice the last, so that a long conversion does finish. */
 	turn_ms = JOB_TURN_MS
 		  << sfu_min(request->nr_preemptions, MAX_TURN_SHIFT);
-	return held > other + 1 ||
-	       (held > other && now_ms() - job->started_ms >= turn_ms);
+	return held > other + 1 || (held > other && age_ms >= turn_ms);
 }
 
 /* Which of two workers is the smaller loss? */
