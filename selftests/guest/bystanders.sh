@@ -171,9 +171,8 @@ one_allowance_across_exec() {
 	set_parameter map_wait_ms 3600000
 	set_parameter others_wait_ms 10
 	# So that nothing else is new.
-	env true
-	mark
-	sframectl sync
+	warm_up env true
+	warm_up mark
 	signal_daemon STOP
 	mark
 	./env-1 ./env-{2..5} true

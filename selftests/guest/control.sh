@@ -86,7 +86,8 @@ no_grace_period_under_mmap_lock() {
 
 jit_views() {
 	running always_on=1
-	odd_maps views 1
+	warm_up odd_maps views 1
+	warm_up mark
 	mark
 	odd_maps views 50
 	moved files = 0

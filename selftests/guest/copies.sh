@@ -64,9 +64,21 @@ run_each() {
 	dash -c 'for program in $0/*; do $program 1000; done' "$1"
 }
 
+# As on any real host. With none loaded, the kernel sets up 2 MiB for BPF's code and
+# frees it again for each worker's seccomp filter. This filter allows everything.
+keep_a_bpf_program() {
+	printf '\6\0\0\0\0\0\377\177' >filter
+	setpriv --seccomp-filter filter sleep infinity &
+	# shellcheck disable=SC2064 # the pid is known now
+	trap "kill $!" EXIT
+	eventually grep -q '^Seccomp:.2' "/proc/$!/status"
+}
+
 thousand_programs() {
 	local n
 
+	((slowdown == 1)) || skip "a debug kernel is too slow to convert them within defer_ms"
+	keep_a_bpf_program
 	mkdir many
 	for n in {1..1000}; do
 		fresh "many/$n"
@@ -77,8 +89,7 @@ thousand_programs() {
 
 # The command has ended before its table is made, and perf has read its ring often.
 before_the_table() {
-	as_user 1000 true
-	sframectl sync
+	warm_up as_user 1000 true
 	signal_daemon STOP
 	"$@"
 	for _ in 1 2 3 4 5; do
@@ -122,12 +133,13 @@ never_comes() {
 }
 
 table_never_comes() {
-	local before
+	local copied expired
 
 	fresh new
-	before=$(counter held_copied)
+	read -r copied expired < <(counter held_copied held_expired)
 	profiled never_comes
-	counter_is held_copied -ge $((before + 60))
+	counter_is held_copied -ge $((copied + 60))
+	counter_is held_expired -ge $((expired + 60))
 	expect "$(samples_of new ip,sym | join_frames | grep '^leaf' | sort -u)" = leaf
 }
 

@@ -15,9 +15,8 @@ at_once() {
 	for user in {1000..1009}; do
 		install -o "$user" "$programs/libtenth.so" "copy-$user.so"
 	done
-	greedy 1000 map "$programs/libplain.so"
-	counter table_bytes
-	sframectl sync
+	warm_up greedy 1000 map "$programs/libplain.so"
+	warm_up counter table_bytes
 	before=$(counter table_bytes)
 	signal_daemon STOP
 	for user in {1000..1009}; do
@@ -42,6 +41,7 @@ copy_is_hashed_once() {
 	padded chain second 16
 	served first converted
 	served second "$by_content"
+	needs_io_accounting
 	expect "$(bytes_read)" -gt $((16 * megabyte))
 	served second "from the cache"
 	expect "$(bytes_read)" -lt $((16 * megabyte))
@@ -73,7 +73,8 @@ changed_after_hashing() {
 no_longer_needed() {
 	padded chain brief 16
 	restart --tables none
-	counter tables_pending
+	warm_up counter tables_pending
+	warm_up sleep 0
 	hold_worker 1000 brief
 	let_go
 	eventually counter_is tables_pending = 0
@@ -134,12 +135,12 @@ roots_debug_file_is_shared() {
 barely_read() {
 	local before
 
+	needs_io_accounting
 	padded twin-a large "$1"
 	restart "${@:3}"
 	wait_for_perfs_tables
 	stack_is "$whole_chain" "$programs/chain"
-	sframectl sync
-	bytes_read
+	warm_up bytes_read
 	before=$(bytes_read)
 	stack_is "$whole_chain" ./large
 	outcome_is large "$2"

@@ -24,11 +24,12 @@ static long time_used(void)
 	return time.tv_sec * 1000000 + time.tv_nsec / 1000;
 }
 
+/* Long enough that few samples find the system call for the clock, even a slow one. */
 static KEEP void leaf(void)
 {
-	int i;
+	long i, count = 10 * microseconds;
 
-	for (i = 0; i < 10000; i++)
+	for (i = 0; i < count; i++)
 		USE(i);
 }
 
