@@ -112,6 +112,21 @@ override() {
 	echo "$2" >"$1"
 }
 
+# Before Linux 6.5, a CPU runs no softirq while its ksoftirqd waits to run. If that
+# thread is starved, no grace period ends, and perf hangs even without the module.
+softirqs_wait_for_ksoftirqd() {
+	printf '%s\n' "$(uname -r)" 6.5 | sort -CV
+}
+
+# schedule_ksoftirqd POLICY PRIORITY: that of CPU 1, as chrt takes them.
+schedule_ksoftirqd() {
+	local comm
+
+	softirqs_wait_for_ksoftirqd || return 0
+	comm=$(grep -slx ksoftirqd/1 /proc/[0-9]*/comm || true)
+	chrt "$1" -p "$2" "${comm//[^0-9]/}"
+}
+
 # The scripts that follow in the same boot need their CPUs to run in parallel.
 give_cpu_back() {
 	local file value
@@ -120,6 +135,7 @@ give_cpu_back() {
 	tac overridden | while read -r file value; do
 		echo "$value" >"$file"
 	done
+	schedule_ksoftirqd --other 0
 	allow_cpus "$all_cpus"
 }
 
@@ -133,6 +149,7 @@ with_a_cpu_taken() {
 	allow_cpus 1
 	override /proc/sys/kernel/sched_rt_runtime_us -1
 	[ ! -e "$server" ] || override "$server" 0
+	schedule_ksoftirqd --rr 1
 	# perf patches code of its own at the first use and the last, so keep one open.
 	perf stat -C 0 -e "$traced" -o /dev/null -- sleep infinity &
 	sleep 1
