@@ -81,7 +81,8 @@ class Kernel:
     def parts(self) -> list[str]:
         """All that it needs in the cache, in the order in which to make them."""
         sources = ["linux"] * self.from_source
-        return [*sources, self.part, *["gcc-10"] * (self.name == "5.10")]
+        tools = {"5.10": ["gcc-10"], "newest": [f"perf-{self.arch}"]}
+        return [*sources, self.part, *tools.get(self.name, [])]
 
     @property
     def compiler(self) -> list[str]:
@@ -228,6 +229,17 @@ def make_initramfs(kernel: Kernel, drivers: list[str], work: Path) -> Path:
     return work / "initramfs.cpio"
 
 
+def backported_perf(arch: str) -> dict[str, Path]:
+    """For the payload. It may need libraries that the guest's own perf does not."""
+    root = CACHE / f"perf-{arch}"
+    libraries = f"usr/lib/{CROSS[arch].removesuffix('-')}"
+    files = {"bin/perf": root / "usr/bin/perf"}
+    for path in (root / libraries).glob("lib*.so.*"):
+        if not (CACHE / f"guest-{arch}/root" / libraries / path.name).exists():
+            files[f"perf-libraries/{path.name}"] = path
+    return files
+
+
 def make_payload(kernel: Kernel, job: str, work: Path, guest: Guest) -> Path:
     def as_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid = member.gid = 0
@@ -246,8 +258,8 @@ def make_payload(kernel: Kernel, job: str, work: Path, guest: Guest) -> Path:
     if not guest.disk:
         files["sframe_unwind.ko"] = kernel.out / "sframe_unwind.ko"
         files["sfu_test.ko"] = kernel.out / "selftests/module/sfu_test.ko"
-        if (kernel.root / "usr/bin/perf").exists():
-            files["bin/perf"] = kernel.root / "usr/bin/perf"
+    if kernel.name == "newest":
+        files |= backported_perf(kernel.arch)
     with tarfile.open(work / "payload.tar", "w", dereference=True) as archive:
         for name, path in files.items():
             archive.add(path, name, filter=as_root)

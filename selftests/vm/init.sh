@@ -18,6 +18,8 @@ set_up() {
 	chmod 1777 /tmp
 	mkdir -p /usr/lib/sframe-unwind
 	ln -s /opt/sfu/tables /usr/lib/sframe-unwind
+	[ ! -d /opt/sfu/perf-libraries ] ||
+		ln -s /opt/sfu/perf-libraries/* "/usr/lib/$(uname -m)-linux-gnu"
 }
 
 # It runs this script again, once the system is up.

@@ -6,6 +6,7 @@
 #   wide-guest-ARCH    the same, with codecs, runtimes and compilers
 #   runtimes-guest-ARCH  the same, with Java and other runtimes that generate code
 #   kernel-NAME-ARCH   stock kernel with its headers (names: packages.sh)
+#   perf-ARCH          the newest kernel's perf, with the libraries that it needs
 #   series             headers of each series of kernels that is backported
 #   binutils           an assembler for each SFrame variant, and ruff
 #   source             checkpatch and kselftest, from Debian's kernel source
@@ -58,16 +59,18 @@ debian_arch() {
 	esac
 }
 
-# bootstrap DIR SUITE VARIANT ARCHITECTURES PACKAGE...
+# bootstrap DIR SUITE VARIANT ARCHITECTURES PACKAGE...: with backports set, a
+# package may be NAME/SUITE-backports.
 bootstrap() {
 	local dir=$1 from=$2 variant=$3 architectures=$4
+	local source="deb [signed-by=$keyring] $mirror $from"
 
 	shift 4
 	mkdir -p "$dir"
 	mmdebstrap --variant="$variant" --architectures="$architectures" \
 		--skip=check/qemu --include="$*" --aptopt="$(host_apt_options)" \
 		--dpkgopt=force-unsafe-io --format=tar \
-		"$from" - "deb [signed-by=$keyring] $mirror $from main" |
+		"$from" - "$source main" ${backports:+"$source-backports main"} |
 		tar -x -C "$dir" --no-same-owner --exclude='./dev/*'
 }
 
@@ -192,7 +195,11 @@ make_kernel() {
 	read -r from flavour <<<"${kernels[${name%-*}]}"
 	mapfile -t parts < <(kernel_packages "$from" "$arch" "$flavour")
 	unpack_kernel "$1" "$from" "$arch" "${parts[@]}"
-	[ "$from" != "$suite-backports" ] || unpack "$1" "$from" "$arch" linux-perf
+}
+
+make_perf() {
+	backports=1 bootstrap "$1" "$suite" extract "$(debian_arch "${1##*perf-}")" \
+		"linux-perf/$suite-backports"
 }
 
 make_series() {
