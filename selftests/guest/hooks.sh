@@ -120,11 +120,8 @@ softirqs_wait_for_ksoftirqd() {
 
 # schedule_ksoftirqd POLICY PRIORITY: that of CPU 1, as chrt takes them.
 schedule_ksoftirqd() {
-	local comm
-
 	softirqs_wait_for_ksoftirqd || return 0
-	comm=$(grep -slx ksoftirqd/1 /proc/[0-9]*/comm || true)
-	chrt "$1" -p "$2" "${comm//[^0-9]/}"
+	chrt "$1" -p "$2" "$(pgrep -x ksoftirqd/1)"
 }
 
 # The scripts that follow in the same boot need their CPUs to run in parallel.
